@@ -1,0 +1,99 @@
+"""COCO instance annotations."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shiplab.errors import InputError
+from shiplab.formats.labels import LabelledImage
+from shiplab.media.files import write_json
+from shiplab.media.images import mask_box
+
+
+def _unpack_counts(text: str) -> list[int]:
+    """Compressed counts: signed base-32 digits, lowest first; from the fourth on, relative to the one two back."""
+    counts: list[int] = []
+    value = shift = 0
+    for digit in (ord(character) - 48 for character in text):
+        value, shift = value | (digit & 31) << shift, shift + 5
+        if not digit & 32:
+            counts.append(value - (1 << shift if digit & 16 else 0) + (counts[-2] if len(counts) > 2 else 0))
+            value = shift = 0
+    return counts
+
+
+def read_coco(path: Path, document: dict[str, Any]) -> list[LabelledImage]:
+    """The images of a parsed COCO file. Where a category is named boat or ship, the others are left out."""
+    try:
+        ships = {c["id"] for c in document.get("categories", []) if c["name"].lower() in ("boat", "ship", "vessel")}
+        by_image = defaultdict(list)
+        for annotation in document["annotations"]:
+            if not ships or annotation["category_id"] in ships:
+                by_image[annotation["image_id"]].append(annotation.get("segmentation"))
+        labelled = []
+        for entry in document["images"]:
+            polygons, regions = [], []
+            for outline in by_image[entry["id"]]:
+                if not outline:
+                    raise ValueError(f"{entry['file_name']} has a box without an outline")
+                if isinstance(outline, dict):
+                    counts = outline["counts"]
+                    regions.append(np.array(_unpack_counts(counts) if isinstance(counts, str) else counts, int))
+                    if regions[-1].sum() != entry["width"] * entry["height"]:
+                        raise ValueError(f"a region of {entry['file_name']} does not match its size")
+                else:
+                    polygons += [np.reshape(part, (-1, 2)) / (entry["width"], entry["height"]) for part in outline]
+            split = path.stem.removeprefix("instances_")
+            places = [path.parent, path.parent / "images", path.parent.parent / split, path.parent.parent / "images"]
+            image = next((p / entry["file_name"] for p in places if (p / entry["file_name"]).exists()), None)
+            if image is None:
+                raise ValueError(f"{entry['file_name']} is not beside it, in images/ or in ../{split}/")
+            labelled.append(LabelledImage(image, tuple(polygons), tuple(regions)))
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: cannot be used as COCO segmentation labels ({error}).") from error
+    return labelled
+
+
+@dataclass(frozen=True, slots=True)
+class CocoImage:
+    """One image's entry, without its pixels."""
+
+    file_name: str
+    size: tuple[int, int]
+    annotations: list[dict[str, Any]]
+
+    @classmethod
+    def of(cls, file_name: str, size: tuple[int, int], masks: Iterable[np.ndarray]) -> "CocoImage":
+        """Describe boolean masks as exact run-length regions."""
+        annotations = []
+        for mask in masks:
+            if box := mask_box(mask):
+                changes = np.flatnonzero(np.diff(mask.ravel("F"), prepend=False))
+                counts = np.diff(changes, prepend=0, append=mask.size).tolist()
+                annotations.append(
+                    {
+                        "bbox": [box[0] + 0.5, box[1] + 0.5, box[2] - box[0], box[3] - box[1]],
+                        "area": sum(counts[1::2]),
+                        "segmentation": {"size": list(mask.shape), "counts": counts},
+                    }
+                )
+        return cls(file_name, size, annotations)
+
+
+def write_coco(path: Path, images: Sequence[CocoImage]) -> None:
+    """Write an instances file with the one category `ship`."""
+    entries, annotations = [], []
+    for number, image in enumerate(images, 1):
+        entries.append({"id": number, "file_name": image.file_name, "width": image.size[0], "height": image.size[1]})
+        annotations += [{"image_id": number, "category_id": 1, "iscrowd": 0, **a} for a in image.annotations]
+    document = {
+        "info": {"description": "Rendered by shiplab"},
+        "images": entries,
+        "annotations": [{"id": number, **annotation} for number, annotation in enumerate(annotations, 1)],
+        "categories": [{"id": 1, "name": "ship"}],
+    }
+    write_json(path, document, indent=None)

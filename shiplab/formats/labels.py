@@ -1,0 +1,51 @@
+"""A labelled picture, whichever tool labelled it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw
+
+from shiplab.media.images import as_mask
+
+
+@dataclass(frozen=True, slots=True)
+class LabelledImage:
+    """An image file and its ships: drawn outlines, exact regions, or both.
+
+    Polygon corners are fractions of the image's width and height. Regions are column-major run lengths that start
+    on background, as in COCO.
+    """
+
+    image: Path
+    polygons: tuple[np.ndarray, ...] = ()
+    regions: tuple[np.ndarray, ...] = ()
+    mask_file: Path | None = None
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the label follows the ship pixel by pixel."""
+        return not self.polygons
+
+    def mask(self, size: tuple[int, int]) -> np.ndarray:
+        """All the ships as coverage from 0 to 255, at the image's (width, height)."""
+        mask = as_mask(self.mask_file) if self.mask_file else np.zeros(size[::-1], np.uint8)
+        for runs in self.regions:
+            mask |= np.repeat(np.arange(len(runs), dtype=np.uint8) % 2 * np.uint8(255), runs).reshape(size).T
+        for polygon in self.polygons:
+            _fill(mask, polygon * size)
+        return mask
+
+
+def _fill(mask: np.ndarray, corners: np.ndarray) -> None:
+    """Paint a polygon, supersampled because polygon fillers include every pixel that the outline touches."""
+    low = np.clip(np.floor(corners.min(0)), 0, mask.shape[::-1]).astype(int)
+    high = np.clip(np.ceil(corners.max(0)), 0, mask.shape[::-1]).astype(int)
+    width, height = (high - low).tolist()
+    if width and height:
+        fine = int(np.clip(3000 // max(width, height), 1, 4))
+        canvas = Image.new("L", (width * fine, height * fine))
+        ImageDraw.Draw(canvas).polygon(((corners - low) * fine).ravel().tolist(), fill=255)
+        window = mask[low[1] : high[1], low[0] : high[0]]
+        np.maximum(window, cv2.resize(np.asarray(canvas), (width, height), interpolation=cv2.INTER_AREA), out=window)

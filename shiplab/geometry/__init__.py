@@ -1,0 +1,1 @@
+"""Angles, cameras, poses and the sea surface."""

@@ -1,0 +1,1 @@
+"""Template libraries and their HDF5 store."""

@@ -1,0 +1,79 @@
+"""The one executor: ordered, bounded batches over the cores."""
+
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from shiplab.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_local = threading.local()
+
+
+def thread_count() -> int:
+    """Threads to use: `SHIPLAB_THREADS`, else the cores this process may run on."""
+    setting = os.environ.get("SHIPLAB_THREADS")
+    if not setting:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if not setting.isdecimal() or int(setting) < 1:
+        raise InputError(f"SHIPLAB_THREADS is {setting!r}; it must be a whole number of at least 1.")
+    return int(setting)
+
+
+@cache
+def _pool(threads: int, process_id: int) -> ThreadPoolExecutor:
+    """Keyed by process, because a forked child inherits a pool but not its threads."""
+    return ThreadPoolExecutor(threads, "shiplab", initializer=lambda: setattr(_local, "is_worker", True))
+
+
+def _spread(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    threads = thread_count()
+    if threads == 1 or getattr(_local, "is_worker", False) or (isinstance(items, Sized) and len(items) < 2):
+        yield from map(work, items)
+        return
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(_pool(threads, os.getpid()).submit(work, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def progress(items: Iterable[Item], label: str | None, total: int | None = None) -> Iterator[Item]:
+    """Pass `items` through, with a progress bar when there is a label and stderr is a terminal."""
+    if label is None or total == 1 or not sys.stderr.isatty() or getattr(_local, "is_worker", False):
+        yield from items
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        yield from bar.track(items, total=total, description=escape(label))
+
+
+def imap(work: Callable[[Item], Result], items: Iterable[Item], label: str | None = None) -> Iterator[Result]:
+    """Yield `work(item)` in order. Only a few results are held at once, and nested batches run serially."""
+    return progress(_spread(work, items), label, len(items) if isinstance(items, Sized) else None)
+
+
+def run(work: Callable[[Item], Result], items: Iterable[Item], label: str | None = None) -> list[Result]:
+    """`imap`, collected."""
+    return list(imap(work, items, label))
+
+
+def in_bands(work: Callable[[int, int], Result], length: int, band: int) -> list[Result]:
+    """Call `work(start, stop)` over `range(length)`. Bands do not depend on the thread count, so nor do results."""
+    return run(lambda start: work(start, min(start + band, length)), range(0, length, band))

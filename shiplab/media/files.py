@@ -1,0 +1,128 @@
+"""Finding inputs, naming outputs, and writing files whole or not at all."""
+
+import csv
+import glob
+import json
+import os
+import secrets
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from shiplab.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic(path: PathLike, *, durable: bool = False) -> Iterator[Path]:
+    """Yield a `.partial` path that replaces `path` once the block succeeds. `durable` also survives power loss."""
+    target = Path(path)
+    partial = target.with_name(f"{target.name}.{secrets.token_hex(3)}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        if durable:
+            with partial.open("r+b") as file:
+                os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
+        raise InputError(f"{target}: cannot be written ({reason}). Free some space or choose another place.") from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def read_text(path: PathLike) -> str:
+    """A UTF-8 text file's contents."""
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from error
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}).") from error
+
+
+def read_json(path: PathLike) -> Any:
+    """A JSON file's contents."""
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}: is not valid JSON ({error}).") from error
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Write UTF-8 text atomically."""
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="")
+
+
+def write_json(path: PathLike, value: Any, indent: int | None = 1) -> None:
+    """Write strict JSON atomically."""
+    write_text(path, json.dumps(value, indent=indent, allow_nan=False) + "\n")
+
+
+def _cell(value: Any) -> Any:
+    """Keep text that a spreadsheet would run as a formula as text."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+
+
+def write_csv(path: PathLike, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Write rows under the union of their keys. None is an empty cell."""
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list({key: None for row in rows for key in row}))
+        writer.writeheader()
+        writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows)
+
+
+def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """A folder's visible files with one of `suffixes`, in any letter case."""
+    return sorted(p for p in folder.iterdir() if p.suffix.lower() in suffixes and not p.name.startswith("."))
+
+
+def expand(inputs: PathLike | Iterable[PathLike], suffixes: Collection[str]) -> list[str]:
+    """Replace folders and patterns by their files. A missing file stays, to fail with a record of its own."""
+    found: list[str] = []
+    for given in map(os.fspath, [inputs] if isinstance(inputs, str | os.PathLike) else inputs):
+        if os.path.isdir(given):
+            matches = [os.fspath(path) for path in files_in(Path(given), suffixes)]
+        elif not os.path.exists(given) and glob.has_magic(given):
+            matches = [m for m in sorted(glob.glob(given, recursive=True)) if Path(m).suffix.lower() in suffixes]
+        else:
+            matches = [given]
+        if not matches:
+            raise InputError(f"{given}: no files found that end in {', '.join(sorted(suffixes))}.")
+        found += matches
+    return list(dict.fromkeys(found))
+
+
+def protect_inputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike]) -> None:
+    """Refuse outputs that would replace an input, by whatever link or spelling."""
+
+    def identity(path: PathLike) -> tuple[int, int]:
+        status = os.stat(path)
+        return status.st_dev, status.st_ino
+
+    taken = {identity(path) for path in inputs if os.path.exists(path)}
+    for path in outputs:
+        if os.path.exists(path) and identity(path) in taken:
+            raise InputError(f"{path}: is an input and would be overwritten. Choose another output.")
+
+
+def output_paths(inputs: Sequence[PathLike], folder: PathLike, suffixes: Sequence[str]) -> list[Path]:
+    """`folder/<stem><suffix>` for each input, numbered `-2`, `-3`... where stems collide."""
+    plain = [Path(source).stem + suffix for source, suffix in zip(inputs, suffixes, strict=True)]
+    reserved = {name.casefold() for name in plain}
+    used: set[str] = set()
+    outputs = []
+    for wanted in map(Path, plain):
+        name, number = wanted.name, 1
+        while name.casefold() in used or (number > 1 and name.casefold() in reserved):
+            number += 1
+            name = f"{wanted.stem}-{number}{wanted.suffix}"
+        used.add(name.casefold())
+        outputs.append(Path(folder, name))
+    protect_inputs(outputs, inputs)
+    return outputs

@@ -1,0 +1,115 @@
+"""Images and masks in and out. Images are upright RGB uint8; masks are uint8 coverage, 255 on the ship."""
+
+import warnings
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from shiplab.errors import InputError
+from shiplab.geometry.camera import MAX_PIXELS
+from shiplab.media.files import PathLike, atomic
+
+IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm", ".gif"})
+
+# MAX_PIXELS is the limit here; Pillow's warning starts a little below it.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def _decode(path: PathLike) -> np.ndarray:
+    """Upright pixels as grey of any depth, RGB or RGBA."""
+    too_large = InputError(f"{path}: is over the limit of {MAX_PIXELS:,} pixels. Scale it down.")
+    try:
+        with Image.open(path) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise too_large
+            ImageOps.exif_transpose(image, in_place=True)
+            if image.mode in ("L", "F", "RGB", "RGBA") or image.mode.startswith("I"):
+                return np.array(image)
+            return np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+    except Image.DecompressionBombError as error:
+        raise too_large from error
+    except (OSError, SyntaxError) as error:
+        reason = getattr(error, "strerror", None) or "it is damaged or is not an image"
+        raise InputError(f"{path}: cannot be read ({reason}).") from error
+
+
+def _checked(pixels: np.ndarray, name: str) -> np.ndarray:
+    if pixels.ndim not in (2, 3) or pixels.shape[2:] not in ((), (1,), (3,), (4,)) or pixels.size == 0:
+        raise InputError(f"{name} has shape {pixels.shape}; it must be rows x columns, with 1, 3 or 4 channels.")
+    if pixels.shape[0] * pixels.shape[1] > MAX_PIXELS:
+        raise InputError(f"{name} is over the limit of {MAX_PIXELS:,} pixels. Scale it down.")
+    if pixels.dtype.kind not in "buif" or (pixels.dtype.kind == "f" and not np.isfinite(pixels).all()):
+        raise InputError(f"{name} holds values that are not finite numbers.")
+    return pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
+
+
+def as_image(source: PathLike | np.ndarray) -> np.ndarray:
+    """A file or array as RGB uint8. Floats run from 0 to 1, and wider integers fill the bits they use."""
+    pixels = _checked(source if isinstance(source, np.ndarray) else _decode(source), "the image")
+    if pixels.dtype != np.uint8:
+        peak = float(pixels.max())
+        full = 1 if peak < 2 else max(255, 2 ** int(peak).bit_length() - 1)
+        pixels = np.clip(np.rint(pixels * np.float32(255 / full)), 0, 255).astype(np.uint8)
+    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else np.ascontiguousarray(pixels[..., :3])
+
+
+def as_mask(source: PathLike | np.ndarray) -> np.ndarray:
+    """A file or array as coverage from 0 to 255, whatever levels, colours or polarity it was saved with."""
+    name = "the mask" if isinstance(source, np.ndarray) else f"{source}:"
+    pixels = _checked(source if isinstance(source, np.ndarray) else _decode(source), name)
+    if pixels.ndim == 3:
+        cut_out = pixels.shape[2] == 4 and pixels[..., 3].min() < pixels[..., 3].max()
+        pixels = pixels[..., 3] if cut_out else np.maximum(np.maximum(pixels[..., 0], pixels[..., 1]), pixels[..., 2])
+    peak = pixels.max()
+    if pixels.dtype.kind == "f" and peak <= 1:
+        pixels = np.rint(np.maximum(pixels, 0) * 255).astype(np.uint8)
+    elif peak < 32:  # class or instance numbers
+        pixels = (pixels > 0).view(np.uint8) * np.uint8(255)
+    elif peak != 255 or pixels.dtype != np.uint8:
+        pixels = np.rint(np.maximum(pixels, 0) * np.float32(255 / peak)).astype(np.uint8)
+    sample = pixels[::8, ::8]
+    if np.mean((sample > 40) & (sample < 215)) > 0.3:
+        raise InputError(f"{name} is mostly mid-grey, so it looks like a photo and not a mask.")
+    border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    dark_on_light = np.mean(border > 127) > 0.8 and np.mean(sample < 128) > 1e-4
+    return np.ascontiguousarray(255 - pixels if dark_on_light else pixels)
+
+
+def encode(pixels: np.ndarray, suffix: str, quality: int = 95) -> bytes:
+    """RGB or grey pixels as the bytes of an image file."""
+    options = [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix.lower() in (".jpg", ".jpeg") else []
+    ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
+    return bytes(cv2.imencode(suffix, ordered, options)[1])
+
+
+def write_image(path: PathLike, pixels: np.ndarray) -> None:
+    """Write RGB or grey pixels atomically, in the format that the suffix names."""
+    with atomic(path) as partial:
+        partial.write_bytes(encode(pixels, Path(path).suffix))
+
+
+def resize(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Scale to (width, height): by area when shrinking, so that noise averages out, else linearly."""
+    while pixels.shape[1] >= 2 * size[0] and pixels.shape[0] >= 2 * size[1] and not any(np.mod(pixels.shape[:2], 2)):
+        pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)  # OpenCV's fast path
+    shrinking = size[0] <= pixels.shape[1] and size[1] <= pixels.shape[0]
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+
+
+def mask_box(mask: np.ndarray) -> tuple[float, float, float, float] | None:
+    """The outline's extremes (left, top, right, bottom) of a boolean mask, or None when it is empty."""
+    left, top, width, height = cv2.boundingRect(np.ascontiguousarray(mask).view(np.uint8))
+    return (left - 0.5, top - 0.5, left + width - 0.5, top + height - 0.5) if width else None
+
+
+def contact_sheet(tiles: list[np.ndarray], captions: list[str], columns: int) -> np.ndarray:
+    """Equal-sized RGB tiles in a grid, each under its caption."""
+    height, width = tiles[0].shape[:2]
+    sheet = np.full((-(-len(tiles) // columns) * (height + 24), columns * (width + 4), 3), 255, np.uint8)
+    for index, (tile, caption) in enumerate(zip(tiles, captions, strict=True)):
+        top, left = index // columns * (height + 24), index % columns * (width + 4) + 2
+        sheet[top + 22 : top + 22 + height, left : left + width] = tile
+        cv2.putText(sheet, caption, (left + 2, top + 16), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (30, 30, 30), 1, cv2.LINE_AA)
+    return sheet

@@ -1,0 +1,1 @@
+"""Mesh intake, built-in ships, silhouettes and shaded scenes."""

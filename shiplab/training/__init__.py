@@ -1,0 +1,1 @@
+"""Networks, training data, the training loop and export."""

@@ -1,0 +1,1 @@
+"""Degrading, enhancing and segmenting pictures."""
