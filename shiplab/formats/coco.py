@@ -33,13 +33,13 @@ def read_coco(path: Path, document: dict[str, Any]) -> list[LabelledImage]:
         by_image = defaultdict(list)
         for annotation in document["annotations"]:
             if not ships or annotation["category_id"] in ships:
-                by_image[annotation["image_id"]].append(annotation.get("segmentation"))
+                by_image[annotation["image_id"]].append(annotation)
         labelled = []
         for entry in document["images"]:
-            polygons, regions = [], []
-            for outline in by_image[entry["id"]]:
-                if not outline:
-                    raise ValueError(f"{entry['file_name']} has a box without an outline")
+            boxes, polygons, regions = [], [], []
+            for annotation in by_image[entry["id"]]:
+                outline = annotation.get("segmentation") or []
+                boxes.append((np.reshape(annotation["bbox"], (2, 2)).cumsum(0) / (entry["width"], entry["height"])).ravel())
                 if isinstance(outline, dict):
                     counts = outline["counts"]
                     regions.append(np.array(_unpack_counts(counts) if isinstance(counts, str) else counts, int))
@@ -52,9 +52,9 @@ def read_coco(path: Path, document: dict[str, Any]) -> list[LabelledImage]:
             image = next((p / entry["file_name"] for p in places if (p / entry["file_name"]).exists()), None)
             if image is None:
                 raise ValueError(f"{entry['file_name']} is not beside it, in images/ or in ../{split}/")
-            labelled.append(LabelledImage(image, tuple(polygons), tuple(regions)))
+            labelled.append(LabelledImage(image, tuple(boxes), tuple(polygons), tuple(regions)))
     except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path}: cannot be used as COCO segmentation labels ({error}).") from error
+        raise InputError(f"{path}: cannot be used as COCO labels ({error}).") from error
     return labelled
 
 

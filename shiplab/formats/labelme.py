@@ -5,7 +5,7 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from shiplab.errors import InputError
-from shiplab.formats.labels import LabelledImage
+from shiplab.formats.labels import LabelledImage, box_of
 from shiplab.geometry.camera import MAX_PIXELS
 from shiplab.media.files import PathLike, read_json
 
@@ -32,4 +32,4 @@ def read_labelme(path: PathLike) -> tuple[LabelledImage, tuple[int, int]]:
         raise InputError(f"{path}: has no polygon. Outline the ship with Labelme's polygon tool.")
     if min(size) < 1 or size[0] * size[1] > MAX_PIXELS:
         raise InputError(f"{path}: its image is {size[0]}x{size[1]}; the limit is 1 to {MAX_PIXELS:,} pixels.")
-    return LabelledImage(image, tuple(polygons)), size
+    return LabelledImage(image, tuple(map(box_of, polygons)), tuple(polygons)), size

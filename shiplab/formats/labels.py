@@ -12,13 +12,14 @@ from shiplab.media.images import as_mask
 
 @dataclass(frozen=True, slots=True)
 class LabelledImage:
-    """An image file and its ships: drawn outlines, exact regions, or both.
+    """An image file and its ships: boxes, with drawn outlines or exact regions where the labels have them.
 
-    Polygon corners are fractions of the image's width and height. Regions are column-major run lengths that start
-    on background, as in COCO.
+    Boxes (left, top, right, bottom) and polygon corners are fractions of the image's width and height. Regions are
+    column-major run lengths that start on background, as in COCO.
     """
 
     image: Path
+    boxes: tuple[np.ndarray, ...] = ()
     polygons: tuple[np.ndarray, ...] = ()
     regions: tuple[np.ndarray, ...] = ()
     mask_file: Path | None = None
@@ -26,7 +27,19 @@ class LabelledImage:
     @property
     def is_exact(self) -> bool:
         """Whether the label follows the ship pixel by pixel."""
-        return not self.polygons
+        return bool(self.regions or self.mask_file or not self.boxes) and not self.polygons
+
+    @property
+    def has_outlines(self) -> bool:
+        """Whether every box comes with an outline."""
+        return len(self.polygons) + len(self.regions) >= len(self.boxes)
+
+    def boxes_px(self, size: tuple[int, int]) -> np.ndarray:
+        """The boxes (n, 4) in pixels of the image at (width, height)."""
+        if self.mask_file:
+            pieces = cv2.connectedComponentsWithStats((self.mask(size) > 127).view(np.uint8))[2][1:]
+            return np.hstack([pieces[:, :2], pieces[:, :2] + pieces[:, 2:4]])[pieces[:, 4] > 20] - 0.5
+        return np.reshape(self.boxes, (-1, 4)) * (*size, *size) - 0.5
 
     def mask(self, size: tuple[int, int]) -> np.ndarray:
         """All the ships as coverage from 0 to 255, at the image's (width, height)."""
@@ -36,6 +49,11 @@ class LabelledImage:
         for polygon in self.polygons:
             _fill(mask, polygon * size)
         return mask
+
+
+def box_of(corners: np.ndarray) -> np.ndarray:
+    """The bounding box of points (n, 2)."""
+    return np.concatenate([corners.min(0), corners.max(0)])
 
 
 def _fill(mask: np.ndarray, corners: np.ndarray) -> None:

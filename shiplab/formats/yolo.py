@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 
 from shiplab.errors import InputError
-from shiplab.formats.labels import LabelledImage
+from shiplab.formats.labels import LabelledImage, box_of
 from shiplab.media.files import read_text, write_text
 
 
 def read_yolo(image: Path, labels: Path) -> LabelledImage:
-    """An image with its polygon labels. Every class counts as ship, and no label file means no ship."""
-    polygons = []
+    """An image with its box or polygon labels. Every class counts as ship, and no label file means no ship."""
+    boxes, polygons = [], []
     for number, line in enumerate(read_text(labels).splitlines() if labels.exists() else [], 1):
         if not line.strip():
             continue
@@ -21,12 +21,13 @@ def read_yolo(image: Path, labels: Path) -> LabelledImage:
             corners = np.array(line.split(), float)[1:].reshape(-1, 2)
         except ValueError as error:
             raise InputError(f"{labels}: line {number} must be a class and x y pairs, with spaces between.") from error
-        if len(corners) < 3:
-            raise InputError(f"{labels}: line {number} is a box, not an outline. Export polygon labels.")
+        if len(corners) < 2:
+            raise InputError(f"{labels}: line {number} is too short for a box or an outline.")
         if not np.all(np.abs(corners - 0.5) < 1):
             raise InputError(f"{labels}: line {number} lies outside the image; x and y must be fractions from 0 to 1.")
-        polygons.append(corners)
-    return LabelledImage(image, tuple(polygons))
+        boxes.append(box_of(corners if len(corners) > 2 else corners[0] + np.outer((-0.5, 0.5), corners[1])))
+        polygons += [corners] * (len(corners) > 2)
+    return LabelledImage(image, tuple(boxes), tuple(polygons))
 
 
 def _outline(mask: np.ndarray) -> np.ndarray:

@@ -126,3 +126,15 @@ def output_paths(inputs: Sequence[PathLike], folder: PathLike, suffixes: Sequenc
         outputs.append(Path(folder, name))
     protect_inputs(outputs, inputs)
     return outputs
+
+
+def claim_folder(folder: Path, manifest: str, settings: Mapping[str, Any]) -> None:
+    """Start a resumable run in an empty folder, or confirm that the folder holds this same run."""
+    if (folder / manifest).exists():
+        stored, wanted = read_json(folder / manifest), json.loads(json.dumps(settings))
+        if changed := [key for key in wanted if not isinstance(stored, dict) or stored.get(key) != wanted[key]]:
+            raise InputError(f"{folder}: holds a run with another {' and '.join(changed)}. Choose a new folder.")
+    elif folder.is_dir() and any(path.suffix != ".partial" for path in folder.glob("[!.]*")):
+        raise InputError(f"{folder}: holds other files, which could be overwritten. Choose an empty or new folder.")
+    else:
+        write_json(folder / manifest, dict(settings))

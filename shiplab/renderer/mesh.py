@@ -1,5 +1,6 @@
 """A ship's mesh in the ship frame: x to the bow, y to port, z up, with the origin on the waterline."""
 
+import hashlib
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -79,6 +80,11 @@ class ShipMesh:
     def draft_m(self) -> float:
         """From the lowest point up to the waterline."""
         return float(-self.bounds[0, 2])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A short digest of the geometry."""
+        return hashlib.sha256(self.vertices.tobytes() + self.faces.tobytes()).hexdigest()[:16]
 
     @cached_property
     def edges(self) -> EdgeModel:

@@ -10,18 +10,18 @@ import torch
 from shiplab.media.files import PathLike, atomic
 
 
-def export_onnx(model: torch.nn.Module, path: PathLike, notes: dict[str, str]) -> None:
-    """Write an image-to-image network of any input size. Weights are stored in half precision and run in full."""
+def export_onnx(model: torch.nn.Module, path: PathLike, notes: dict[str, str], example: torch.Tensor, outputs: list[str]) -> None:
+    """Write a network that takes one picture of any size. Weights are stored in half precision and run in full."""
     buffer = io.BytesIO()
     sides = {2: "height", 3: "width"}
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             model.cpu().eval(),
-            (torch.zeros(1, 3, 64, 96),),
+            (example,),
             buffer,
             input_names=["rgb"],
-            output_names=["output"],
-            dynamic_axes={"rgb": sides, "output": sides},
+            output_names=outputs,
+            dynamic_axes={"rgb": sides} | {name: {axis: f"{name}_{axis}" for axis in (1, 2, 3)} for name in outputs},
             opset_version=17,
             dynamo=False,
         )

@@ -15,15 +15,9 @@ from safetensors.torch import save_file
 from shiplab.errors import InputError
 from shiplab.media.executor import imap
 from shiplab.media.files import atomic
+from shiplab.training.depthwise import speed_up_depthwise
 
 _CHECKPOINT_EVERY_S = 60
-
-
-def choose_device(name: str) -> torch.device:
-    """`cpu`, `cuda`, or `auto` for CUDA where there is one."""
-    if name == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device is 'cuda' but PyTorch finds no CUDA device. Pass --device cpu.")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
 def _save(path: Path, model: torch.nn.Module, optimiser: torch.optim.Optimizer, notes: dict[str, str]) -> None:
@@ -77,6 +71,7 @@ def train(
             raise InputError(f"{checkpoint}: is from a run with other settings. Delete it or choose another output.")
         first = int(notes["step"])
     half = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    speed_up_depthwise(model)
     model.train()
     saved_at, losses = time.monotonic(), []
     for step, batch in enumerate(imap(batch_at, range(first, steps), "Training"), first):

@@ -1,4 +1,4 @@
-"""The sizes at which the segmenter sees a picture. Training imitates the same two looks."""
+"""The sizes at which the networks see a picture. Training imitates the same looks."""
 
 import math
 
@@ -21,3 +21,9 @@ def detail_scale(width: float, height: float) -> float:
     """The scale of the second look at a ship's box of this size."""
     margin = 2 * detail_margin(width, height)
     return min(MAX_ZOOM, math.sqrt(DETAIL_PIXELS / ((width + margin) * (height + margin))))
+
+
+DETECTOR_STRIDES = (8, 16, 32)
+WHOLE_SIDE_PX = 352  # the detector's look for large ships
+FINE_PIXELS = 1152 * 648  # its look for small ones
+FINE_LARGEST_PX = 240  # longer boxes in the fine look are left to the other

@@ -5,14 +5,9 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from shiplab.errors import InputError
+from shiplab.training.layers import block, building, normalise
 
 _CONTEXT = 8  # channels that DeepLabV3+ hands to the edge head; the first is its own logit
-
-
-def _block(inputs: int, outputs: int, size: int, stride: int = 1) -> nn.Module:
-    convolution = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
 class SegmenterNetwork(nn.Module):
@@ -25,7 +20,7 @@ class SegmenterNetwork(nn.Module):
     def __init__(self, encoder: str, pretrained: bool, edge_head: bool) -> None:
         super().__init__()
         light = {"decoder_channels": 96, "decoder_atrous_rates": (2, 4, 8), "decoder_aspp_dropout": 0.1}
-        try:
+        with building(encoder):
             self.deeplab = smp.DeepLabV3Plus(
                 encoder,
                 encoder_weights=(encoder.startswith("tu-") or "imagenet") if pretrained else None,
@@ -33,18 +28,13 @@ class SegmenterNetwork(nn.Module):
                 upsampling=1,
                 **(light if edge_head else {}),
             )
-        except (KeyError, RuntimeError, ValueError, TypeError, OSError) as error:
-            raise InputError(
-                f"--encoder {encoder!r} cannot be built ({str(error)[:160]}). Name a timm model as tu-NAME, "
-                "or pass --no-pretrained if its weights cannot be downloaded."
-            ) from error
-        self.detail = _block(3, 16, 4, 2) if edge_head else None
+        self.detail = block(3, 16, 4, 2) if edge_head else None
         if edge_head:
-            self.edges = nn.Sequential(_block(16 + _CONTEXT, 16, 3), nn.Conv2d(16, 4, 3, padding=1), nn.PixelShuffle(2))
+            self.edges = nn.Sequential(block(16 + _CONTEXT, 16, 3), nn.Conv2d(16, 4, 3, padding=1), nn.PixelShuffle(2))
 
     def forward(self, rgb: torch.Tensor) -> torch.Tensor:
         """Logits (n, 1, h, w) for images (n, 3, h, w)."""
-        image = (rgb - 115.0) / 58.0
+        image = normalise(rgb)
         context = self.deeplab.segmentation_head(self.deeplab.decoder(self.deeplab.encoder(image)))
         logits = functional.interpolate(context[:, :1].float(), scale_factor=4.0, mode="bilinear")
         if self.detail is None:

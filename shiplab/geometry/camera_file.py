@@ -1,0 +1,75 @@
+"""The camera file: TOML, in which unknown keys are errors and a missing angle is unknown."""
+
+import json
+import tomllib
+from dataclasses import asdict
+from typing import Any
+
+import pydantic
+
+from shiplab.errors import InputError
+from shiplab.geometry.camera import Camera
+
+FORMAT_VERSION = 1
+
+
+class _CameraFile(pydantic.BaseModel, extra="forbid", allow_inf_nan=False):
+    image_size: tuple[int, int]
+    focal_px: float | tuple[float, float] | None = None
+    hfov_deg: float | None = None
+    height_m: float
+    principal_px: tuple[float, float] | None = None
+    azimuth_deg: float | None = None
+    pitch_deg: float | None = None
+    roll_deg: float | None = None
+    latitude_deg: float | None = None
+    longitude_deg: float | None = None
+    distortion: tuple[float, ...] = ()
+    format_version: int = FORMAT_VERSION
+    calibration: dict[str, Any] | None = None
+
+
+def explain(error: pydantic.ValidationError, keys: list[str]) -> str:
+    """The first fault that pydantic found in a TOML table, in a user's terms."""
+    fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    key = ".".join(str(part) for part in fault["loc"] if isinstance(part, str) and part.isidentifier() and part != "float")
+    if fault["type"] == "extra_forbidden":
+        return f"unknown key {fault['loc'][-1]!r}; the keys are {', '.join(keys)}."
+    return f"{key} is missing or too short." if fault["type"] == "missing" else f"{key} is {fault['input']!r}: {fault['msg']}."
+
+
+def camera_from_table(table: dict[str, Any]) -> Camera:
+    """A camera from a camera file's keys."""
+    version = table.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(f"format_version is {version}, newer than this shiplab reads ({FORMAT_VERSION}). Upgrade shiplab.")
+    try:
+        fields = _CameraFile(**table)
+    except pydantic.ValidationError as error:
+        raise InputError(explain(error, list(_CameraFile.model_fields))) from error
+    if (fields.focal_px is None) == (fields.hfov_deg is None):
+        raise InputError("give exactly one of focal_px and hfov_deg.")
+    if fields.hfov_deg is not None:
+        fields.focal_px = Camera.focal_for(fields.image_size[0], fields.hfov_deg)
+    return Camera(**fields.model_dump(exclude={"hfov_deg", "format_version", "calibration"}))
+
+
+def camera_from_toml(text: str, source: object = "the camera file") -> Camera:
+    """Parse a camera file's text. Errors name `source`."""
+    try:
+        return camera_from_table(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{source}: is not valid TOML ({error}). Write lines such as height_m = 0.5.") from error
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
+
+
+def camera_table(camera: Camera) -> dict[str, Any]:
+    """The keys of the camera's file."""
+    return {key: value for key, value in asdict(camera).items() if value is not None and value != ()}
+
+
+def camera_to_toml(camera: Camera) -> str:
+    """The text of the camera's file."""
+    table = camera_table(camera) | {"format_version": FORMAT_VERSION}
+    return "".join(f"{key} = {json.dumps(value, default=lambda array: array.tolist())}\n" for key, value in table.items())

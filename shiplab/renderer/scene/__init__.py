@@ -1,0 +1,1 @@
+"""Shaded sea scenes, drawn without OpenGL."""

@@ -1,0 +1,146 @@
+"""Drawing a solid into a frame: rasterised with several samples a pixel, shaded once a face."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from shiplab.compiled import inline, kernel
+from shiplab.renderer.raster import rasterize, sample_offset
+from shiplab.renderer.scene.paintwork import blend, paint_at, triple
+from shiplab.renderer.scene.solid import FIRST, NORMALS, ORIGIN, SECOND, Solid
+from shiplab.renderer.scene.texture import apply, clamp, color_at, dot, fade, mix, mix3, noise_at, put, times
+from shiplab.renderer.scene.waves import Waves, surface_m
+from shiplab.renderer.scene.weather import Triple, Weather
+
+
+class Canvas(NamedTuple):
+    """A frame being drawn. Owners are 0 for sea and sky, -1 for scenery, and count ships from 1."""
+
+    image: np.ndarray
+    distance_m: np.ndarray
+    owner: np.ndarray
+
+
+class View(NamedTuple):
+    """One solid as one camera sees it. Vectors are in the solid's own frame."""
+
+    points: np.ndarray  # (u, v, 1 / depth)
+    faces: np.ndarray  # in front of the camera
+    parents: np.ndarray  # the solid's face for each of those
+    to_ray: np.ndarray
+    eye: Triple
+    sun: Triple
+    to_sea: np.ndarray  # 3x4: east, north and height above the local water
+    shadow: np.ndarray
+    to_shadow: np.ndarray
+    spray_m: float
+
+
+@inline
+def _moved(matrix: np.ndarray, point: Triple) -> Triple:
+    x, y, z = apply(matrix, point[0], point[1], point[2])
+    return x + matrix[0, 3], y + matrix[1, 3], z + matrix[2, 3]
+
+
+@inline
+def _sunlit(shadow: np.ndarray, to_shadow: np.ndarray, point: Triple, normal: Triple) -> float:
+    """The share of the four nearest shadow texels that do not hide the sun."""
+    lift = 1.5 * to_shadow[3, 3]
+    x, y, z = _moved(to_shadow, (point[0] + lift * normal[0], point[1] + lift * normal[1], point[2] + lift * normal[2]))
+    i, j = math.floor(x), math.floor(y)
+    if not (0 <= i < shadow.shape[1] - 1 and 0 <= j < shadow.shape[0] - 1):
+        return 1.0
+    z += lift
+    upper = mix(1.0 * (shadow[j, i] < z), 1.0 * (shadow[j, i + 1] < z), x - i)
+    return mix(upper, mix(1.0 * (shadow[j + 1, i] < z), 1.0 * (shadow[j + 1, i + 1] < z), x - i), y - j)
+
+
+@inline
+def _light(weather: Weather, paint: Triple, sky: float, sun: float, shine: float) -> Triple:
+    """Light a displayed colour, rolling highlights off instead of clipping them."""
+    r = (paint[0] * paint[0] + 0.012) * (sky * weather.skylight[0] + sun * weather.sunlight[0]) + shine * weather.sunlight[0]
+    g = (paint[1] * paint[1] + 0.012) * (sky * weather.skylight[1] + sun * weather.sunlight[1]) + shine * weather.sunlight[1]
+    b = (paint[2] * paint[2] + 0.012) * (sky * weather.skylight[2] + sun * weather.sunlight[2]) + shine * weather.sunlight[2]
+    gain = 1.2 / (1 + 0.3 * g)
+    return math.sqrt(r * gain), math.sqrt(g * gain), math.sqrt(b * gain)
+
+
+@inline
+def is_hidden(owner: int, behind_m: float, distance_m: float, sea_hides: bool) -> bool:
+    """Whether what a pixel already shows is in front. Sea distances are coarse, so only a clearly nearer crest is."""
+    return behind_m < distance_m if owner else sea_hides and behind_m < 0.9 * distance_m
+
+
+@kernel
+def draw_solid(
+    canvas: Canvas, solid: Solid, view: View, weather: Weather, waves: Waves, noise: np.ndarray, owner: int,
+    sea_hides: bool, samples: int, left: int, top: int, width: int, height: int,
+) -> int:  # fmt: skip
+    """Draw a window of the solid. Returns how many pixels it would own if no other solid stood in front."""
+    found, nearness = rasterize(view.points, view.faces, left, top, width, height, samples)
+    image, distances, owners = canvas
+    table, textures, marks, skyline, to_skyline = solid.table, solid.textures, solid.markings, solid.skyline, solid.to_skyline
+    to_ray, to_sea, shadow, to_shadow, parents, eye = view.to_ray, view.to_sea, view.shadow, view.to_shadow, view.parents, view.eye
+    pixel_rad = math.sqrt(to_ray[0, 0] ** 2 + to_ray[1, 0] ** 2 + to_ray[2, 0] ** 2)
+    offsets = np.array([sample_offset(k, samples) for k in range(samples)])
+    wet_m, middle, whole = 3.5 * waves.sigma_m + 2 * view.spray_m + 1e-9, samples // 2, 0
+    for row in range(top, top + height):
+        first = (row - top) * samples
+        for column in range(left, left + width):
+            centre, uniform = found[first + middle, column - left], True
+            for k in range(samples):
+                uniform &= found[first + k, column - left] == centre
+            if uniform and centre < 0:
+                continue
+            behind_m, behind = distances[row, column], owners[row, column]
+            total, color, shaded, drawn = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), -1, 0
+            for turn in range(samples):
+                k = middle + turn - samples * (middle + turn >= samples)
+                piece = found[first + k, column - left]
+                if piece < 0:
+                    continue
+                ray = times(apply(to_ray, column + offsets[k][0], row + offsets[k][1], 1.0), 1 / nearness[first + k, column - left])
+                point, distance = (eye[0] + ray[0], eye[1] + ray[1], eye[2] + ray[2]), math.sqrt(dot(ray, ray))
+                east, north, above = _moved(to_sea, point)
+                pixel_m = distance * pixel_rad
+                dry = above > wet_m + 2 * pixel_m
+                if not dry:
+                    if above < -wet_m:
+                        continue
+                    above -= surface_m(waves, east, north, distance)
+                if above <= 0 or (behind == 0 and is_hidden(0, behind_m, distance, sea_hides)):
+                    continue
+                whole += turn == 0
+                if is_hidden(behind, behind_m, distance, sea_hides):
+                    continue
+                if turn == 0:
+                    distances[row, column], owners[row, column] = distance, owner
+                if piece != shaded:
+                    shaded, face = piece, parents[piece]
+                    origin = triple(table, face, ORIGIN)
+                    local = (point[0] - origin[0], point[1] - origin[1], point[2] - origin[2])
+                    b = clamp(dot(local, triple(table, face, FIRST)))
+                    c = min(clamp(dot(local, triple(table, face, SECOND))), 1 - b)
+                    normal = blend(table, face, NORMALS, b, c)
+                    normal = times(normal, -1.0 if dot(normal, ray) > 0 else 1.0)
+                    paint = paint_at(table, textures, marks, noise, face, b, c, point, normal, pixel_m)
+                    if above < 2 * view.spray_m:
+                        froth = noise_at(noise, 9 * point[0] / marks.unit, 25 * above / marks.unit + 40 * waves.tiles[3, 0, 0, 0])
+                        reach = view.spray_m * (0.25 + 0.2 * froth + clamp(point[0] / solid.half_length_m) ** 6)
+                        paint = mix3(paint, (0.9, 0.93, 0.94), 0.85 * clamp(3 * (reach - above) / view.spray_m))
+                    sun = dot(normal, view.sun)
+                    sun = sun * _sunlit(shadow, to_shadow, point, normal) if sun > 0 else 0.0
+                    gleam = clamp((dot(ray, view.sun) - 2 * dot(ray, normal) * dot(normal, view.sun)) / distance) ** 8
+                    x, y, _ = _moved(to_skyline, point)
+                    buried = skyline[min(max(int(y), 0), skyline.shape[0] - 1), min(max(int(x), 0), skyline.shape[1] - 1)] - point[2]
+                    sky = (0.8 + 0.3 * normal[2] + 0.13 * dot(normal, view.sun)) * (1 - 0.4 * clamp(buried / solid.half_beam_m))
+                    color = _light(weather, paint, sky, sun, 0.12 * gleam * gleam * sun)
+                    color = mix3(weather.horizon, color, fade(weather.haze_per_m * distance))
+                if uniform and dry and turn == 0:
+                    total, drawn = times(color, samples), samples
+                    break
+                total, drawn = (total[0] + color[0], total[1] + color[1], total[2] + color[2]), drawn + 1
+            if drawn:
+                put(image, row, column, mix3(color_at(image, row, column), times(total, 1 / drawn), drawn / samples))
+    return whole

@@ -1,0 +1,71 @@
+"""Random scenes for data sets: close-ups, and shore views of small, distant ships."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shiplab.geometry.camera import Camera
+from shiplab.geometry.pose import Pose
+from shiplab.renderer.framing import free_pose
+from shiplab.renderer.mesh import ShipMesh
+from shiplab.renderer.scene.coast import SCENERIES, make_scenery
+from shiplab.renderer.scene.solid import Solid
+from shiplab.renderer.scene.stage import Frame, Placed, Stage
+from shiplab.renderer.scene.weather import PRESETS, make_weather
+from shiplab.renderer.ships import BUILTIN_SHIPS, builtin_ship
+
+
+@dataclass(frozen=True, slots=True)
+class Shot:
+    """A rendered scene and what is in it."""
+
+    frame: Frame
+    camera: Camera
+    preset: str
+    names: list[str]
+    poses: list[Pose]
+
+
+def _ship(meshes: Sequence[ShipMesh], rng: np.random.Generator) -> ShipMesh:
+    if meshes:
+        return meshes[rng.integers(len(meshes))]
+    # Seeds below 1,000 are kept for tests and benchmarks.
+    return builtin_ship(BUILTIN_SHIPS[rng.integers(len(BUILTIN_SHIPS))], int(rng.integers(1000, 2**31)))
+
+
+def _place(pose: Pose) -> np.ndarray:
+    return pose.to_world()[:2, 3]
+
+
+def random_shot(meshes: Sequence[ShipMesh], size: tuple[int, int], rng: np.random.Generator, quality: str = "standard") -> Shot:
+    """Random ships, or random built-in ones, in random weather. About one scene in twenty has no ship."""
+    u, width = rng.uniform, size[0]
+    lead, distant = _ship(meshes, rng), rng.random() < 0.35
+    if distant:
+        camera, pose = free_pose(lead, rng, size, (4, 40), (0.03 * width, 0.25 * width), 10)
+    else:
+        camera, pose = free_pose(lead, rng, size, (0.9, 8), (0.2 * width, 0.85 * width), 45)
+    camera = replace(camera, roll_deg=rng.normal(0, 0.7))
+    hfov_deg = 2 * math.degrees(math.atan(width / 2 / camera.matrix[0, 0]))
+    fleet = [(lead, pose)] if rng.random() > 0.05 else []
+    for _ in range(rng.integers(0, 7) if distant and fleet else int(bool(fleet) and rng.random() < 0.15)):
+        mesh = _ship(meshes, rng)
+        range_m = mesh.length_m * camera.matrix[0, 0] / (width * math.exp(u(math.log(0.015), math.log(0.25))))
+        other = Pose(rng.choice([90, 270]) + rng.normal(0, 45), u(-0.5, 0.5) * hfov_deg, range_m)
+        apart = all(np.linalg.norm(_place(other) - _place(p)) > 0.55 * (mesh.length_m + m.length_m) for m, p in fleet)
+        if apart and mesh.length_m < range_m < 4 * pose.range_m:
+            fleet.append((mesh, other))
+    fleet = [(m, replace(p, heel_deg=rng.normal(0, 1), sink_m=m.draft_m * u(-0.3, 0.1))) for m, p in fleet]
+    farthest_m = max([p.range_m + m.length_m for m, p in fleet], default=pose.range_m)
+    preset, seed = str(rng.choice(PRESETS, p=(0.38, 0.26, 0.12, 0.12, 0.12))), int(rng.integers(1000, 2**31))
+    weather = make_weather(preset, seed, 0.5 * (farthest_m + pose.range_m))
+    weather = weather._replace(
+        wave_height_m=min(weather.wave_height_m, 0.04 * lead.length_m), haze_per_m=min(weather.haze_per_m, 1.5 / farthest_m)
+    )
+    kind = str(rng.choice(SCENERIES, p=(0.2, 0.35, 0.45) if distant or not fleet else (0.5, 0.25, 0.25)))
+    scenery = make_scenery(kind, farthest_m * u(1.05, 3) + u(0, 600), 0, hfov_deg, seed)
+    ships = [Placed(Solid.of(m, seed), p, max(0.0, u(-3, 9))) for m, p in fleet]
+    frame = Stage(camera, weather, scenery, quality=quality).frame(ships, u(0, 100))
+    return Shot(frame, camera, preset, [m.name for m, _ in fleet], [p for _, p in fleet])

@@ -1,0 +1,196 @@
+"""Putting a scene together: sky, sea, scenery and ships, as one camera sees them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from shiplab.errors import check_choice
+from shiplab.geometry import lens
+from shiplab.geometry.camera import Camera
+from shiplab.geometry.pose import Pose
+from shiplab.geometry.sea import CURVATURE_PER_M
+from shiplab.media.executor import in_bands
+from shiplab.renderer.scene.sea import paint_sea
+from shiplab.renderer.scene.shading import Canvas, View, draw_solid
+from shiplab.renderer.scene.sky import paint_sky, sky_table
+from shiplab.renderer.scene.solid import Solid
+from shiplab.renderer.scene.texture import fractal
+from shiplab.renderer.scene.viewing import shadow_map, to_rays, view_of, window_of
+from shiplab.renderer.scene.wash import WAKE_LENGTHS, draw_reflection, draw_wake
+from shiplab.renderer.scene.waves import Waves, waves_at
+from shiplab.renderer.scene.weather import Weather
+
+SEA_PERIOD_S = 0.2  # video draws the sea this often and fades between
+
+
+@dataclass(frozen=True, slots=True)
+class _Quality:
+    sea_shrink: tuple[int, int]
+    sky_shrink: int
+    samples: int
+    shadow_px: int
+
+
+QUALITIES = {"draft": _Quality((3, 2), 6, 1, 256), "standard": _Quality((2, 1), 4, 5, 640), "high": _Quality((1, 1), 2, 13, 1536)}
+
+
+@dataclass(frozen=True, slots=True)
+class Placed:
+    """A solid in a scene. Its speed raises a wake."""
+
+    solid: Solid
+    pose: Pose
+    speed_m_s: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """A rendered picture and its truth, taken at pixel centres."""
+
+    image: np.ndarray
+    depth_m: np.ndarray  # distance from the camera; infinite in the sky
+    owner: np.ndarray  # 0 for sea and sky, -1 for scenery; ships count from 1
+    visibility: tuple[float, ...]  # for each ship, the share of it in frame that nothing hides
+
+    def mask(self, ship: int = 0) -> np.ndarray:
+        """The visible pixels of one ship, as 0 or 255."""
+        return (self.owner == ship + 1).view(np.uint8) * np.uint8(255)
+
+
+class Painter(Protocol):
+    """Another way to draw ships, in place of the built-in shader."""
+
+    def draw(self, canvas: Canvas, solid: Solid, camera: Camera, placed: np.ndarray, weather: Weather, waves: Waves, owner: int) -> int:
+        """Draw a solid given its ship-to-world matrix, and return the pixels it would own."""
+
+
+def _blank(width: int, height: int) -> Canvas:
+    return Canvas(np.zeros((height, width, 3), np.uint8), np.full((height, width), np.inf, np.float32), np.zeros((height, width), np.int16))
+
+
+class Stage:
+    """A camera in one weather. The sky is drawn once; `frame` draws the rest.
+
+    `curved` bends the sea with the Earth. `video` redraws sea and scenery every SEA_PERIOD_S and fades between.
+    """
+
+    def __init__(
+        self, camera: Camera, weather: Weather, scenery: Sequence[Placed] = (), *, quality: str = "standard",
+        curved: bool = False, video: bool = False, painter: Painter | None = None,
+    ) -> None:  # fmt: skip
+        check_choice("--quality", quality, QUALITIES)
+        self._lens = camera if camera.is_distorted else None
+        self.camera = camera = lens.pinhole_for(camera)[0] if self._lens else camera
+        self.weather, self._scenery, self._quality, self._painter = weather, scenery, QUALITIES[quality], painter
+        self._curvature, self._video = CURVATURE_PER_M * curved, video
+        (width, height), (across, down), coarse = camera.image_size, self._quality.sea_shrink, self._quality.sky_shrink
+        self._sea_camera = camera.resized((-(-width // across), -(-height // down)))
+        sky = np.empty((-(-height // coarse), -(-width // coarse), 3), np.uint8)
+        to_ray = to_rays(camera.resized((sky.shape[1], sky.shape[0])))
+        in_bands(lambda start, stop: paint_sky(sky, to_ray, weather, fractal(), start, stop), len(sky), 32)
+        self._sky = cv2.resize(sky, self._sea_camera.image_size, interpolation=cv2.INTER_LINEAR)
+        self._reflected = sky_table(weather, fractal(), to_rays(self._sea_camera), self._sky.shape[1], len(self._sky) / 2)
+        self._keyframe = lru_cache(maxsize=3)(lambda index: self._backdrop(index * SEA_PERIOD_S))
+        self._shadows: dict[int, tuple[Solid, tuple[float, ...], tuple[np.ndarray, np.ndarray]]] = {}
+
+    def frame(self, ships: Sequence[Placed], time_s: float = 0.0) -> Frame:
+        """Draw the ships on the sea as it is at this time."""
+        if self._video:
+            index = math.floor(time_s / SEA_PERIOD_S + 1e-9)
+            (before, water, waves), after = self._keyframe(index), self._keyframe(index + 1)[0]
+            share = time_s / SEA_PERIOD_S - index
+            image = cv2.addWeighted(before.image, 1 - share, after.image, share, 0)
+            canvas = Canvas(image, before.distance_m.copy(), before.owner.copy())
+        else:
+            canvas, water, waves = self._backdrop(time_s)
+        whole = self._draw(canvas, water, waves, list(enumerate(ships, 1)), time_s)
+        visibility = tuple(
+            int(np.count_nonzero(canvas.owner[window] == owner)) / max(count, 1) for owner, (count, window) in sorted(whole.items())
+        )
+        if self._lens:
+            canvas = Canvas(*(lens.through_lens(layer, self._lens, exact=layer.ndim == 2) for layer in canvas))
+        return Frame(*canvas, visibility)
+
+    def _backdrop(self, time_s: float) -> tuple[Canvas, np.ndarray, Waves]:
+        waves, image = waves_at(self.weather, time_s, self.camera.height_m), self._sky.copy()
+        water = np.zeros((3, *image.shape[:2]), np.float32)
+        water[0] = np.inf
+        fixed = (to_rays(self._sea_camera), self.weather, waves, self._reflected, fractal(), self._curvature)
+        in_bands(lambda start, stop: paint_sea(image, water, *fixed, start, stop), image.shape[1], 64)
+        size = self.camera.image_size
+        distance = cv2.resize(water[0], size, interpolation=cv2.INTER_NEAREST)
+        canvas = Canvas(cv2.resize(image, size, interpolation=cv2.INTER_LINEAR), distance, np.zeros(size[::-1], np.int16))
+        self._draw(canvas, water, waves, [(-1, placed) for placed in self._scenery], time_s)
+        return canvas, water, waves
+
+    def _draw(
+        self, canvas: Canvas, water: np.ndarray, waves: Waves, solids: list[tuple[int, Placed]], time_s: float
+    ) -> dict[int, tuple[int, tuple[slice, slice]]]:
+        """Draw solids from far to near. Returns each owner's unhidden pixel count and its window."""
+        whole = {}
+        for owner, placed in sorted(solids, key=lambda entry: -entry[1].pose.range_m):
+            solid, drop_m = placed.solid, 0.5 * self._curvature * placed.pose.range_m**2
+            to_sea = placed.pose.to_world()
+            to_world = replace(placed.pose, sink_m=placed.pose.sink_m + drop_m).to_world()
+            sun = np.array(self.weather.sun) @ to_sea[:3, :3]
+            spray_m = min(0.012 * placed.speed_m_s**2, 0.12 * solid.markings.deck)
+            light = (to_sea, sun, *self._shadow(solid, sun), spray_m)
+            to_mirror = np.diag([1.0, 1, -1, 1]) @ replace(placed.pose, sink_m=placed.pose.sink_m - drop_m).to_world()
+            self._reflect(canvas, water, waves, solid, to_mirror, light)
+            if placed.speed_m_s > 0.3:
+                self._wake(canvas, placed, to_world, time_s)
+            view = view_of(solid, self.camera, to_world, *light)
+            left, top, width, height = window_of(view.points, self.camera)
+            if self._painter and owner > 0:
+                count = self._painter.draw(canvas, solid, self.camera, to_world, self.weather, waves, owner)
+            else:
+                sea_hides = bool(waves.sigma_m or self._curvature)
+                count = self._solid(canvas, solid, view, waves, owner, sea_hides, self._quality.samples, (left, top, width, height))
+            whole[owner] = count, (slice(top, top + height), slice(left, left + width))
+        return whole
+
+    def _solid(
+        self, canvas: Canvas, solid: Solid, view: View, waves: Waves, owner: int, sea_hides: bool, samples: int, window: tuple[int, int, int, int]
+    ) -> int:
+        left, top, width, height = window
+        fixed = (canvas, solid, view, self.weather, waves, fractal(), owner, sea_hides, samples)
+        band = max(16, 40_000 // max(width, 1))
+        return sum(in_bands(lambda start, stop: draw_solid(*fixed, left, top + start, width, stop - start), height, band))
+
+    def _shadow(self, solid: Solid, sun: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The solid's shadow map, kept while the sun stays within about a degree in its frame."""
+        direction = tuple(np.round(sun * 50) / 50)
+        kept = self._shadows.get(id(solid))
+        if kept is None or kept[1] != direction:
+            kept = self._shadows[id(solid)] = solid, direction, shadow_map(solid, np.array(direction), self._quality.shadow_px)
+        return kept[2]
+
+    def _reflect(self, canvas: Canvas, water: np.ndarray, waves: Waves, solid: Solid, to_mirror: np.ndarray, light: tuple) -> None:
+        shrink, (width, height) = 3, self.camera.image_size
+        whole_blocks = self.camera.cropped(0, 0, (-(-width // shrink) * shrink, -(-height // shrink) * shrink))
+        small = whole_blocks.resized((-(-width // shrink), -(-height // shrink)))
+        left, top, columns, rows = window_of(view_of(solid, small, to_mirror, *light).points, small)
+        if not columns or not rows:
+            return
+        mirrored = _blank(columns, rows)
+        view = view_of(solid, small.cropped(left, top, (columns, rows)), to_mirror, *light)
+        self._solid(mirrored, solid, view, waves, 1, False, 1, (0, 0, columns, rows))
+        left, top = left * shrink, top * shrink
+        fixed = (canvas, water, mirrored, left, top, shrink, self.camera.matrix[1, 1])
+        in_bands(lambda start, stop: draw_reflection(*fixed, top + start, top + stop), min(rows * shrink, height - top), 96)
+
+    def _wake(self, canvas: Canvas, placed: Placed, to_world: np.ndarray, time_s: float) -> None:
+        length, beam = placed.solid.half_length_m, placed.solid.half_beam_m
+        reach = np.array(np.meshgrid([-(1 + 2 * WAKE_LENGTHS) * length, length], [-5 * beam, 5 * beam], [-0.5, 0.5], [1.0]))
+        u, v, depth = self.camera.projection @ to_world @ reach.reshape(4, -1)
+        corners = np.column_stack([u / depth, v / depth]) if depth.min() > 0 else np.array([[0, 0], self.camera.image_size])
+        left, top, width, height = window_of(corners, self.camera)
+        to_ship = np.ascontiguousarray(np.linalg.inv(to_world)[:3, [0, 1, 3]])
+        strength, run_m = min(placed.speed_m_s / 5, 1.4), placed.speed_m_s * time_s
+        fixed = (canvas, to_rays(self.camera), to_ship, length, beam, strength, run_m, self.weather, fractal(), left, left + width)
+        in_bands(lambda start, stop: draw_wake(*fixed, top + start, top + stop), height, 96)

@@ -1,0 +1,68 @@
+"""What a ship does to the water round it: its reflection and its wake."""
+
+import math
+
+import numpy as np
+
+from shiplab.compiled import kernel
+from shiplab.renderer.scene.shading import Canvas
+from shiplab.renderer.scene.texture import apply, clamp, color_at, dot, fade, mix3, noise_at, put, times
+from shiplab.renderer.scene.weather import Weather
+
+WAKE_LENGTHS = 2.0
+
+
+@kernel
+def draw_reflection(
+    canvas: Canvas, water: np.ndarray, mirrored: Canvas, left: int, top: int, shrink: int, focal_px: float, start: int, stop: int
+) -> None:
+    """Blend a small picture of the mirrored solid into the sea. Each wave's tilt moves the place it reflects."""
+    image, distances, owners = canvas
+    rows, columns = mirrored.owner.shape
+    per_row, per_column = water.shape[1] / image.shape[0], water.shape[2] / image.shape[1]
+    solid_m = np.full(columns, np.inf)
+    for row in range(0, rows, 2):
+        for column in range(columns):
+            solid_m[column] = min(solid_m[column], mirrored.distance_m[row, column])
+    for row in range(start, stop):
+        for column in range(left, min(left + columns * shrink, image.shape[1])):
+            across = (column - left) // shrink
+            if owners[row, column] or not distances[row, column] < 1.1 * solid_m[across] < np.inf:
+                continue
+            i, j = int(row * per_row), int(column * per_column)
+            shift = 0.5 * focal_px * water[1, i, j] * max(1 - distances[row, column] / solid_m[across], 0.0)
+            down = int((row - top + max(shift, -0.3 * shift)) / shrink)
+            across = min(max(across + int(12 * water[1, i, j] * (row - top) / rows / shrink), 0), columns - 1)
+            if 0 <= down < rows and mirrored.owner[down, across]:
+                seen = times(color_at(mirrored.image, down, across), 0.72)
+                put(image, row, column, mix3(color_at(image, row, column), seen, clamp(0.15 + 0.9 * water[2, i, j])))
+
+
+@kernel
+def draw_wake(
+    canvas: Canvas, to_ray: np.ndarray, to_ship: np.ndarray, half_length: float, half_beam: float, strength: float,
+    run_m: float, weather: Weather, noise: np.ndarray, left: int, right: int, start: int, stop: int,
+) -> None:  # fmt: skip
+    """Foam along the hull, in the propeller's wash and on the bow waves. It stays put as the ship runs on."""
+    image, distances, owners = canvas
+    light = mix3(weather.skylight, weather.sunlight, 0.35)
+    foam = (math.sqrt(1.3 * light[0]), math.sqrt(1.35 * light[1]), math.sqrt(1.35 * light[2]))
+    for row in range(start, stop):
+        for column in range(left, right):
+            if owners[row, column] or distances[row, column] == np.inf:
+                continue
+            ray = apply(to_ray, column, row, 1.0)
+            east, north, _ = times(ray, distances[row, column] / math.sqrt(dot(ray, ray)))
+            x, y, _ = apply(to_ship, east, north, 1.0)
+            aft, side = 0.48 - 0.5 * x / half_length, abs(y) / half_beam
+            if not 0 < aft < 1 + WAKE_LENGTHS or side > 5:
+                continue
+            hull = math.sqrt(clamp(4 * aft))
+            amount = clamp(1 - (side - hull) / (0.15 + 0.5 * aft)) * 0.75 * clamp(4.6 - 4 * aft)
+            amount = max(amount, clamp(1 - abs(side - hull - 3 * aft) / (0.2 + 0.6 * aft)) * clamp(0.9 - 1.1 * aft))
+            if aft > 0.9:
+                amount = max(amount, clamp(2.2 - 2 * side / (0.6 + 0.3 * aft)) * (1 - (aft - 1) / WAKE_LENGTHS) ** 2 * 0.85)
+            if amount > 0:
+                lace = noise_at(noise, 22 * (x + run_m) / half_beam, 45 * y / half_beam)
+                share = clamp(strength * amount * (0.85 + 0.42 * lace) - 0.1) * fade(weather.haze_per_m * distances[row, column])
+                put(image, row, column, mix3(color_at(image, row, column), foam, share))

@@ -1,0 +1,32 @@
+"""Pieces that the networks share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import nn
+
+from shiplab.errors import InputError
+
+
+def normalise(rgb: torch.Tensor) -> torch.Tensor:
+    """Levels from 0 to 255, scaled as ImageNet encoders expect."""
+    return (rgb - 115.0) / 58.0
+
+
+def block(inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1) -> nn.Module:
+    """Convolution, batch normalisation and ReLU."""
+    convolution = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, groups=groups, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+@contextmanager
+def building(encoder: str) -> Iterator[None]:
+    """Blame `--encoder` when a backbone cannot be made."""
+    try:
+        yield
+    except (KeyError, RuntimeError, ValueError, TypeError, OSError) as error:
+        raise InputError(
+            f"--encoder {encoder!r} cannot be built ({str(error)[:160]}). Name a timm model as tu-NAME, "
+            "or pass --no-pretrained if its weights cannot be downloaded."
+        ) from error

@@ -1,0 +1,161 @@
+"""`shiplab train segmenter|detector|dehazer`: gather pictures, train, and export."""
+
+import json
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shiplab.errors import InputError, check_choice, check_range, import_extra
+from shiplab.formats.datasets import read_labels
+from shiplab.formats.labels import LabelledImage
+from shiplab.media.files import PathLike
+from shiplab.training import detector_patches, segmenter_patches
+
+LIGHT_ENCODER = "tu-mobilenetv3_large_100.ra_in1k"
+
+Report = Callable[[int, int, float], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    """How long and where to train. What is None comes from the recipe.
+
+    `start_from` is another run's checkpoint. `report` gets the step, the number of steps and the mean loss at each
+    checkpoint. `renders` is the number of scenes drawn when the sources name meshes, or nothing.
+    """
+
+    epochs: int | None = None
+    batch: int | None = None
+    renders: int = 2000
+    seed: int = 0
+    device: str = "auto"
+    start_from: PathLike | None = None
+    report: Report | None = None
+
+    def __post_init__(self) -> None:
+        check_range("--epochs", self.epochs, 1)
+        check_range("--batch", self.batch, 2)
+        check_range("--seed", self.seed, 0, 2**32)
+        check_choice("--device", self.device, ("auto", "cpu", "cuda"))
+
+
+@dataclass(frozen=True, slots=True)
+class _Recipe:
+    kind: str
+    network: str
+    epochs: int
+    batch: int
+    patch_sizes: tuple[tuple[int, int], ...]
+    sgd: bool = False
+
+
+def _prepare(output: PathLike, schedule: Schedule) -> Path:
+    """Check what can be checked before any slow work, and seed the network's first weights."""
+    if Path(output).suffix.lower() != ".onnx":
+        raise InputError(f"{output}: the output's name must end in .onnx.")
+    import_extra("segmentation_models_pytorch", "train")
+    import torch
+
+    if schedule.device == "cuda" and not torch.cuda.is_available():
+        raise InputError("--device is 'cuda' but PyTorch finds no CUDA device. Pass --device cpu.")
+    torch.manual_seed(schedule.seed)
+    return Path(output)
+
+
+def _checkpoint(output: Path) -> Path:
+    return output.with_suffix(".checkpoint.safetensors")
+
+
+def _starts_fresh(output: Path, schedule: Schedule) -> bool:
+    return not schedule.start_from and not _checkpoint(output).exists()
+
+
+def _gather(sources: Sequence[PathLike], output: Path, schedule: Schedule, read: Callable[[PathLike], list[LabelledImage]] = read_labels) -> list[LabelledImage]:
+    """Read the data sets among `sources`, and render scenes of its meshes beside the output."""
+    meshes = [source for source in sources if not (Path(source).is_dir() or Path(source).suffix.lower() == ".json")]
+    labelled = [item for source in sources if source not in meshes for item in read(source)]
+    if meshes or not sources:
+        from shiplab.pipelines.dataset import dataset
+
+        folder = output.with_suffix(".renders")
+        labelled += read_labels(dataset(meshes, count=schedule.renders, output=folder, seed=schedule.seed, validation=0))
+    return labelled
+
+
+def _run(
+    recipe: _Recipe, schedule: Schedule, model: Any, loss_of: Callable[..., Any], labelled: Sequence[LabelledImage],
+    patch: Callable[..., tuple[np.ndarray, ...]], output: Path, outputs: list[str],
+) -> Path:  # fmt: skip
+    import torch
+
+    from shiplab.training import loop
+    from shiplab.training.export import export_onnx
+
+    epochs, batch, seed = schedule.epochs or recipe.epochs, schedule.batch or recipe.batch, schedule.seed
+    if schedule.start_from:
+        loop.restore(Path(schedule.start_from), model)
+    model.to("cuda" if schedule.device != "cpu" and torch.cuda.is_available() else "cpu", memory_format=torch.channels_last)
+    if recipe.sgd:
+        optimiser = torch.optim.SGD(model.parameters(), 7e-3, momentum=0.9, weight_decay=1e-4)
+    else:
+        backbone = [p for name, p in model.named_parameters() if "encoder." in name]
+        heads = [p for name, p in model.named_parameters() if "encoder." not in name]
+        optimiser = torch.optim.AdamW([{"params": backbone, "lr": 5e-4}, {"params": heads}], 2e-3, fused=True)
+    steps_an_epoch = math.ceil(len(labelled) / batch)
+
+    def batch_at(step: int) -> list[np.ndarray]:
+        """The last batch of an epoch wraps round, because batch normalisation fails on a batch of one."""
+        epoch, place = divmod(step, steps_an_epoch)
+        order = np.random.default_rng([seed, 0, epoch]).permutation(len(labelled))
+        rng, size = np.random.default_rng([seed, 1, step]), recipe.patch_sizes[step % len(recipe.patch_sizes)]
+        picks = order.take(range(place * batch, (place + 1) * batch), mode="wrap")
+        return [np.stack(part) for part in zip(*(patch(labelled[i], size, rng) for i in picks), strict=True)]
+
+    settings = asdict(recipe) | {"epochs": epochs, "batch": batch, "seed": seed, "images": len(labelled)}
+    loop.train(model, optimiser, batch_at, loss_of, epochs * steps_an_epoch, _checkpoint(output), settings, schedule.report)
+    example = torch.zeros(1, batch_at(0)[0].shape[3], *recipe.patch_sizes[0][::-1])
+    export_onnx(model, output, {"shiplab": recipe.kind, "format_version": "1", "training": json.dumps(settings)}, example, outputs)
+    return output
+
+
+def train_segmenter(
+    sources: Sequence[PathLike] = (), output: PathLike = "segmenter.onnx", schedule: Schedule = Schedule(), *,
+    recipe: str = "light", encoder: str | None = None, pretrained: bool = True,
+) -> Path:  # fmt: skip
+    """Train DeepLabV3+ and write an ONNX file for `--segmenter`. Running it again resumes.
+
+    `sources` are label sets (COCO, YOLO, Labelme or mask images) and meshes; with none, built-in ships are drawn.
+    """
+    check_choice("--recipe", recipe, ("light", "paper"))
+    output = _prepare(output, schedule)
+    from shiplab.training.segmenter_network import SegmenterNetwork, segmentation_loss
+
+    if recipe == "paper":
+        plan = _Recipe("segmenter", encoder or "tu-xception65", 200, 8, ((512, 512),), sgd=True)
+    else:
+        plan = _Recipe("segmenter", encoder or LIGHT_ENCODER, 20, 8, ((256, 256), (320, 192), (384, 160)))
+    model = SegmenterNetwork(plan.network, pretrained and _starts_fresh(output, schedule), edge_head=recipe == "light")
+    labelled = _gather(sources, output, schedule)
+    if boxed := next((label for label in labelled if not label.has_outlines), None):
+        raise InputError(f"{boxed.image}: is labelled with a box, not an outline. Export polygon labels.")
+    return _run(plan, schedule, model, segmentation_loss, labelled, segmenter_patches.patch, output, ["logits"])
+
+
+def train_detector(
+    sources: Sequence[PathLike] = (), output: PathLike = "detector.onnx", schedule: Schedule = Schedule(), *,
+    encoder: str = LIGHT_ENCODER, pretrained: bool = True,
+) -> Path:  # fmt: skip
+    """Train the one-stage detector and write an ONNX file for `--detector`. Sources are as for the segmenter."""
+    output = _prepare(output, schedule)
+    from shiplab.training.detector_network import DetectorNetwork, detection_loss
+
+    plan = _Recipe("detector", encoder, 20, 8, ((320, 192), (320, 192), (288, 288)))
+    model = DetectorNetwork(encoder, pretrained and _starts_fresh(output, schedule))
+    labelled = _gather(sources, output, schedule)
+    patch = partial(detector_patches.patch, photos=[label for label in labelled if not label.is_exact])
+    return _run(plan, schedule, model, detection_loss, labelled, patch, output, ["boxes", "features"])

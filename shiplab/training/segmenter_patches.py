@@ -1,0 +1,53 @@
+"""Training patches for the segmenter: both of its looks at a picture, under every degradation."""
+
+import math
+
+import cv2
+import numpy as np
+
+from shiplab.errors import InputError
+from shiplab.formats.labels import LabelledImage
+from shiplab.media.images import as_image, mask_box
+from shiplab.training.augment import cut, degrade, plain_backdrop, recolour, unsqueeze
+from shiplab.vision.scales import detail_scale, survey_scale
+
+
+def _window(mask: np.ndarray, size: tuple[int, int], stretch: float, rng: np.random.Generator) -> np.ndarray:
+    """The affine map from a patch's pixels to the picture's."""
+    height, width = mask.shape
+    box = mask_box(mask > 127)
+    if box is None or rng.random() < 0.45:
+        scale = survey_scale(width * stretch, height) * rng.uniform(0.6, 1.15)
+        centre = rng.uniform(0.3, 0.7, 2) * (width, height)
+    else:
+        scale = detail_scale((box[2] - box[0]) * stretch, box[3] - box[1]) * rng.uniform(0.55, 1.1)
+        rows, columns = np.nonzero(mask[::2, ::2] > 127)
+        pick = rng.integers(len(rows)) if len(rows) else None
+        centre = np.array(box[:2]) if pick is None else 2.0 * np.array([columns[pick], rows[pick]])
+        centre = centre + rng.uniform(-0.25, 0.25, 2) * size / scale
+    step = np.array([1 / (scale * stretch), 1 / scale])
+    slack = np.abs((width, height) - step * size) / 2
+    centre = np.clip(centre, (width / 2, height / 2) - slack, (width / 2, height / 2) + slack)
+    linear = cv2.getRotationMatrix2D((0, 0), rng.normal(0, 2), 1)[:, :2] * step[:, None] * (rng.choice([-1, 1]), 1)
+    return np.column_stack([linear, centre - linear @ (np.array(size) - 1) / 2])
+
+
+def patch(label: LabelledImage, size: tuple[int, int], rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """A random patch of (width, height): the image, its coverage from 0 to 1, and each pixel's weight in the loss.
+
+    Exact labels weigh most at the outline. Drawn polygons weigh least there, so that they do not blunt it.
+    """
+    image = as_image(label.image)
+    height, width = image.shape[:2]
+    mask = label.mask((width, height))
+    if mask.shape != (height, width):
+        raise InputError(f"{label.mask_file}: is not the size of its image, {width}x{height}.")
+    window = _window(mask, size, unsqueeze(width, height, rng), rng)
+    image, mask = cut(image, window, size), cut(mask, window, size)
+    if label.is_exact and rng.random() < 0.1:
+        image = plain_backdrop(image, mask, rng)
+    often = 1 if label.is_exact else 0.3
+    image = degrade(recolour(image, rng), 1 / math.hypot(*window[1, :2]), math.sqrt(width * height), often, rng)
+    rim = cv2.morphologyEx((mask > 127).view(np.uint8), cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) > 0
+    weight = np.where(rim, 5.0 if label.is_exact else 0.3, 1.0).astype(np.float32)
+    return image, mask.astype(np.float32) / 255, weight
