@@ -97,16 +97,19 @@ def _upright_evidence(points: np.ndarray, faces: np.ndarray) -> tuple[float, str
     )
     if max(above, below) > 0.06 and max(above, below) > 2 * min(above, below):
         return float((above - below) / (above + below)), "one side carries superstructure and the other is smooth"
-    # A bare hull is widest at its deck: its rim lies near the top.
     sides = extent_map(points, faces, [0, 2, 1], (66, 42))
     waterplane = np.nansum(sides[1] - sides[0], axis=1)
-    if max(above, below) < 0.06 and min(waterplane[8], waterplane[-9]) > 0.05 * waterplane.max():
-        rim = np.isfinite(low) & ~inner
-        lift = np.mean((low + high)[rim]) / 2 - np.mean((low + high)[inner]) / 2 if inner.any() else 0
-        if np.mean((high - low)[inner]) < 0.1 * np.ptp(points[:, 2]):
-            return float(np.clip(3 * lift / np.ptp(points[:, 2]), -1, 1)), "the hull is an open shell"
-        return float(np.clip(8 * (waterplane[20:30].sum() - waterplane[10:20].sum()) / waterplane.sum(), -0.45, 0.45)), "a bare hull widens towards its deck"
-    return 0.0, ""
+    lower, upper = waterplane[4:14].sum(), waterplane[26:36].sum()
+    if min(lower, upper) < 0.2 * max(lower, upper):
+        # A hull on a deep keel looks the same upside down, so this is only a hint.
+        return 0.2 if lower > upper else -0.2, "the bulk lies low, under a slender top"
+    if max(above, below) > 0.06 or not inner.any():
+        return 0.0, ""
+    if np.mean((high - low)[inner]) < 0.1 * np.ptp(points[:, 2]):
+        lift = (np.mean((low + high)[np.isfinite(low) & ~inner]) - np.mean((low + high)[inner])) / np.ptp(points[:, 2])
+        return float(np.clip(1.5 * lift, -1, 1)), "the hull is a shell, open on that side"
+    flare = (waterplane[20:30].sum() - waterplane[10:20].sum()) / waterplane.sum()
+    return float(np.clip(8 * flare, -0.25, 0.25)), "a bare hull widens towards its deck"
 
 
 def _bow_evidence(points: np.ndarray, faces: np.ndarray) -> float:
@@ -136,20 +139,20 @@ def orient(
     else:
         vertical = min(others, key=_spreads(points, faces, beam).__getitem__)
     along = 3 - beam - vertical
-    up_decision = Decision("up", axis_name(up), "given") if up is not None else None
-    if up is None:
+    if up is not None:
+        up_decision = Decision("up", axis_name(up), "given")
+    else:
         evidence, why = _upright_evidence(points[:, [along, beam, vertical]], faces)
-        up = np.eye(3)[vertical] * (-1 if evidence <= -0.5 else 1)
-        clear_axis = asymmetry[beam] < 0.5 * asymmetry[vertical] or axis_name(up) == declared_up
-        usual = axis_name(up) in (declared_up, "+y", "+z")
-        certain = clear_axis and (abs(evidence) >= 0.5 or evidence > 0.1 or (usual and evidence > -0.1))
-        how = why if abs(evidence) >= 0.5 or evidence > 0.1 else "the usual direction across the plane of symmetry"
-        up_decision = Decision("up", axis_name(up), how if certain else "a guess; check the preview and pass --up", certain)
+        up = np.eye(3)[vertical] * (-1 if evidence < -0.3 else 1)
+        if evidence <= 0.1 and axis_name(up) == declared_up and evidence > -0.1:
+            evidence, why = 1.0, "declared by the file"
+        clear_axis = asymmetry[beam] < 0.5 * asymmetry[vertical] or abs(evidence) > 0.6
+        certain = clear_axis and (evidence > 0.1 or evidence < -0.3)  # files are seldom upside down
+        up_decision = Decision("up", axis_name(up), why if certain else "a guess; check the preview and pass --up", certain)
 
     def frame(forward: np.ndarray) -> np.ndarray:
         return np.array([forward, np.cross(up, forward), up])
 
-    assert up_decision is not None
     if bow is not None:
         return frame(bow), up_decision, Decision("bow", axis_name(bow), "given")
     ratio = _bow_evidence(points @ frame(np.eye(3)[along]).T, faces)
