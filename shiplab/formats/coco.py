@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from shiplab.errors import InputError
-from shiplab.formats.labels import LabelledImage
+from shiplab.formats.labels import LabelledImage, ship_classes
 from shiplab.media.files import write_json
 from shiplab.media.images import mask_box
 
@@ -27,9 +27,9 @@ def _unpack_counts(text: str) -> list[int]:
 
 
 def read_coco(path: Path, document: dict[str, Any]) -> list[LabelledImage]:
-    """The images of a parsed COCO file. Where a category is named boat or ship, the others are left out."""
+    """The images of a parsed COCO file. Categories that are not ships are left out."""
     try:
-        ships = {c["id"] for c in document.get("categories", []) if c["name"].lower() in ("boat", "ship", "vessel")}
+        ships = ship_classes({category["id"]: category["name"] for category in document.get("categories", [])})
         by_image = defaultdict(list)
         for annotation in document["annotations"]:
             if not ships or annotation["category_id"] in ships:

@@ -5,21 +5,20 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from shiplab.errors import InputError
-from shiplab.formats.labels import LabelledImage, box_of
+from shiplab.formats.labels import LabelledImage, box_of, ship_classes
 from shiplab.geometry.camera import MAX_PIXELS
 from shiplab.media.files import PathLike, read_json
 
-_SHIP_WORDS = ("ship", "boat", "vessel", "hull")
-
 
 def read_labelme(path: PathLike) -> tuple[LabelledImage, tuple[int, int]]:
-    """The labelled image and its (width, height). Where some labels name a ship, the other shapes are left out."""
+    """The labelled image and its (width, height). Shapes labelled as sea, sky and the like are left out."""
     document = read_json(path)
     try:
         size = int(document["imageWidth"]), int(document["imageHeight"])
         shapes = document["shapes"]
         polygons = []
-        for shape in [s for s in shapes if any(w in str(s.get("label")).lower() for w in _SHIP_WORDS)] or shapes:
+        ships = ship_classes({number: str(shape.get("label")) for number, shape in enumerate(shapes)})
+        for shape in [shapes[number] for number in ships] or shapes:
             kind, corners = shape.get("shape_type") or "polygon", np.array(shape["points"], float).reshape(-1, 2)
             if kind == "rectangle" and len(corners) == 2:
                 corners = np.array([corners[0], (corners[1, 0], corners[0, 1]), corners[1], (corners[0, 0], corners[1, 1])])

@@ -1,5 +1,7 @@
 """A labelled picture, whichever tool labelled it."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +10,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from shiplab.media.images import as_mask
+
+_KINDS = {"tanker", "carrier", "ferry", "tug", "barge", "yacht", "cargo", "warship", "cruise", "trawler"}
+_OTHERS = {"person", "car", "bird", "buoy", "sky", "sea", "water", "land", "background", "quay", "pier", "wake", "island"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +54,15 @@ class LabelledImage:
         for polygon in self.polygons:
             _fill(mask, polygon * size)
         return mask
+
+
+def ship_classes(names: Mapping[int, str]) -> list[int]:
+    """The classes to keep: those named as ships. Empty means all, when none is named as anything else."""
+
+    def named(words: set[str]) -> list[int]:
+        return [number for number, name in names.items() if words & set(re.findall("[a-z]+", name.lower()))]
+
+    return named({"ship", "ships", "boat", "boats", "vessel", "hull", "sailboat", *_KINDS}) if named(_OTHERS) else []
 
 
 def box_of(corners: np.ndarray) -> np.ndarray:

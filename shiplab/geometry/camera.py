@@ -62,6 +62,11 @@ class Camera:
         return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1.0]])
 
     @property
+    def hfov_deg(self) -> float:
+        """The horizontal field of view, leaving distortion aside."""
+        return 2 * math.degrees(math.atan(self.image_size[0] / 2 / self.matrix[0, 0]))
+
+    @property
     def rotation(self) -> np.ndarray:
         """World directions to the camera's right, down and forward."""
         tilt = rotation(2, -(self.roll_deg or 0)) @ rotation(0, -(self.pitch_deg or 0))

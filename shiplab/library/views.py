@@ -1,14 +1,13 @@
 """What the fit starts from: a mesh light enough to redraw quickly, and sketches of it from all round."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from shiplab.geometry.camera import Camera
 from shiplab.geometry.pose import Pose
 from shiplab.media.executor import run
-from shiplab.renderer.edges import EdgeModel, cut_by_water, weld
+from shiplab.renderer.edges import cut_by_water, weld
 from shiplab.renderer.mesh import ShipMesh
 from shiplab.renderer.outline import sketch
 
@@ -24,27 +23,20 @@ _MOST_FACES = 60_000
 class FitIndex:
     """`sketches` is (elevation, distance, aspect, point, 6) as `outline.sketch` fills it, in ship lengths."""
 
-    vertices: np.ndarray
-    faces: np.ndarray
+    mesh: ShipMesh
     sketches: np.ndarray
-
-    @cached_property
-    def edges(self) -> EdgeModel:
-        """The light mesh, ready to draw."""
-        return EdgeModel.of(self.vertices, self.faces)
 
     @classmethod
     def of(cls, mesh: ShipMesh) -> "FitIndex":
         """Build the index."""
-        vertices, faces, model = mesh.vertices, mesh.faces, None
-        if len(faces) > _MOST_FACES:
+        light = mesh
+        if len(mesh.faces) > _MOST_FACES:
             import fast_simplification
 
-            welded, faces = weld(vertices.astype(float) / mesh.length_m, faces)
+            welded, faces = weld(mesh.vertices.astype(float) / mesh.length_m, mesh.faces)
             vertices, faces = fast_simplification.simplify(welded, faces, target_count=min(_MOST_FACES, len(faces) - 1), agg=5)
-            vertices = (vertices * mesh.length_m).astype(np.float32)
-            model = EdgeModel.of(vertices, faces)
-        model = model or mesh.edges
+            light = ShipMesh(mesh.name, (vertices * mesh.length_m).astype(np.float32), faces.astype(np.int32))
+        model = light.edges
         cut = cut_by_water(model, np.array([0.0, 0, 1, 0]))
         sketches = np.zeros((len(ELEVATIONS_DEG), len(DISTANCES), ASPECTS, POINTS, 6), np.float32)
         size = max(mesh.length_m, 1.3 * mesh.bounds[1, 2], mesh.beam_m)
@@ -60,4 +52,4 @@ class FitIndex:
 
         run(ring, list(np.ndindex(sketches.shape[:2])))
         sketches[..., :3] /= mesh.length_m
-        return cls(vertices, faces, sketches.astype(np.float16).astype(np.float32))
+        return cls(light, sketches.astype(np.float16).astype(np.float32))

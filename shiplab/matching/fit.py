@@ -1,6 +1,7 @@
-"""The default method: a continuous pose from a mask, with its rivals and a verdict."""
+"""The default method: a continuous pose from a mask, with its rivals."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,9 +17,10 @@ from shiplab.matching.evidence import Evidence, gather, without_specks
 from shiplab.matching.refine import CORRELATION_PX, Refined, judge, refine
 from shiplab.matching.search import rough_states
 from shiplab.matching.state import ASPECT, Beliefs
+from shiplab.media.executor import run
 from shiplab.renderer.mesh import ShipMesh
 
-RIVAL_DEG = 3.0  # fits nearer than this are the same answer
+_SHIPS_FITTED = 4  # of a fleet, after a glance at each
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,11 +30,11 @@ class Candidate:
     pose: Pose
     camera: Camera
     sigma_deg: float
+    range_sigma: float  # as a share of the range
     noise_px: float  # of the mask's outline about the model's
     followed: float  # share of the model's outline that the mask follows
     explained: float  # share of the mask's outline that the model follows
     excess: float  # share of the mask's outline that lies clear outside the model
-    misfit: float
     cost: float  # minus the log of its probability, up to a constant shared with its rivals
     outline_px: float
 
@@ -76,59 +78,87 @@ def _apart_deg(a: np.ndarray, b: np.ndarray) -> float:
     return abs(wrap_180(math.degrees(a[ASPECT] - b[ASPECT])))
 
 
-def _rivals(library: Library, evidence: Evidence, beliefs: Beliefs) -> list[tuple[Refined, float, tuple[float, ...]]]:
-    """Refined rivals with their costs and judgements, best first."""
-    index, length = library.fit_index, len(evidence.outline) * evidence.spacing / CORRELATION_PX
-    first_noise = max(1.2, 0.12 * evidence.sketch_spacing)
+def _ranked(
+    fits: list[Refined], evidence: Evidence, beliefs: Beliefs, stride: int, noise_px: float | None = None
+) -> list[tuple[Refined, float, list[float]]]:
+    """Distinct fits with their costs and the shares from `judge`, best first."""
+    fits = [fit for fit in fits if len(fit.points)]
+    noise_px = noise_px or min((fit.noise_px for fit in fits), default=1.0)
+    measurements, costed = len(evidence.outline) * evidence.spacing / CORRELATION_PX, []
+    for fit in fits:
+        misfit, *shares = judge(fit, evidence, noise_px, stride)
+        costed.append((fit, measurements * misfit + state.prior_cost(fit.x, fit.derived, beliefs, 0.0), shares))
+    distinct: list[tuple[Refined, float, list[float]]] = []
+    for entry in sorted(costed, key=lambda entry: entry[1]):
+        if all(_apart_deg(entry[0].x, other[0].x) > 1 for other in distinct):
+            distinct.append(entry)
+    return distinct
 
-    def ranked(fits: list[Refined], stride: int) -> list[tuple[Refined, float, tuple[float, ...]]]:
-        fits = [fit for fit in fits if len(fit.points)]
-        noise = min((fit.noise_px for fit in fits), default=1.0)
-        judged = [(fit, judge(fit, evidence, noise, stride)) for fit in fits]
-        costed = [(fit, length * verdict[0] + state.prior_cost(fit.x, fit.derived, beliefs, 0.0), verdict) for fit, verdict in judged]
-        distinct: list[tuple[Refined, float, tuple[float, ...]]] = []
-        for entry in sorted(costed, key=lambda entry: entry[1]):
-            if all(_apart_deg(entry[0].x, other[0].x) > 1 for other in distinct):
-                distinct.append(entry)
-        return distinct
+
+def _rivals(library: Library, evidence: Evidence, beliefs: Beliefs) -> list[Refined]:
+    """The best fit and its nearest rivals, fully refined."""
+    index, first_noise = library.fit_index, max(1.2, 0.12 * evidence.sketch_spacing)
 
     def first_look(x: np.ndarray) -> Refined:
-        return refine(index.edges, evidence, beliefs, x, first_noise, 2.0, 2, 3)
+        return refine(index.mesh.edges, evidence, beliefs, x, first_noise, 2.0, 2, 3)
 
     starts, costs = rough_states(index.sketches, evidence, beliefs)
-    fits = [first_look(x) for rank, x in enumerate(starts) if rank < 3 or costs[rank] < 1.25 * costs[0] + 0.03]
-    if not (found := ranked(fits, 3)):
+    fits = [first_look(x) for rank, x in enumerate(starts) if rank < 2 or costs[rank] < 1.25 * costs[0] + 0.03]
+    if not (found := _ranked(fits, evidence, beliefs, 3)):
         return []
     # Seen level from afar, a ship looks alike from its mirror aspect; a symmetric hull does from two more.
-    best = found[0][0]
     for sign, shift in ((-1, math.pi), (-1, 0), (1, math.pi)):
-        twin = best.x.copy()
+        twin = found[0][0].x.copy()
         twin[ASPECT], twin[state.HEEL] = sign * twin[ASPECT] + shift, 0
         if all(_apart_deg(twin, fit.x) > 2 for fit in fits):
             fits.append(first_look(twin))
-    found = ranked(fits, 3)
-    close = [fit for fit, cost, _ in found[:4] if fit is found[0][0] or fit is found[1][0] or cost < 1.3 * found[0][1] + 10]
-    return ranked([refine(index.edges, evidence, beliefs, fit.x, 1.2 * fit.noise_px, 0.02, 5, 1) for fit in close], 1)
+    found = _ranked(fits, evidence, beliefs, 3)
+    return [
+        refine(index.mesh.edges, evidence, beliefs, fit.x, 1.2 * fit.noise_px, 0.02, 5 if close else 1, 1)
+        for rank, (fit, cost, _) in enumerate(found[:4])
+        if (close := cost < 1.5 * found[0][1] + 25) or rank == 1
+    ]
+
+
+def _evidence(mask: np.ndarray, camera: Camera | None) -> tuple[Evidence, Camera | None] | None:
+    """The mask as a pinhole would see it, and that pinhole."""
+    straight = None
+    if camera and camera.is_distorted:
+        straight, camera = lens.straighten(mask, camera), lens.pinhole_for(camera)[0]
+        mask = np.nan_to_num(straight).astype(np.uint8)
+    if (found := without_specks(mask)) is None:
+        return None
+    part, left, top = found
+    if straight is not None:
+        part = np.where(np.isnan(straight[top : top + part.shape[0], left : left + part.shape[1]]), np.nan, part)
+    evidence = gather(part, left, top, (mask.shape[1], mask.shape[0]), POINTS)
+    return (evidence, camera) if min(len(evidence.sketch), len(evidence.outline)) >= 12 else None
+
+
+def fit_fleet(mask: np.ndarray, libraries: Sequence[Library], camera: Camera | None = None) -> list[tuple[Library, list[Candidate]]]:
+    """The likeliest ships for a uint8 mask, best first, each with its rival poses. Empty if there is no outline."""
+    meshes = {library: library.require_mesh("--method fit. Use --method ms-ssim") for library in libraries}
+    if (found := _evidence(mask, camera)) is None:
+        return []
+    evidence, pinhole = found
+    size = pinhole.image_size if pinhole else (mask.shape[1], mask.shape[0])
+    beliefs = {library: _beliefs(mesh, pinhole, size, evidence.origin) for library, mesh in meshes.items()}
+    if len(libraries) > _SHIPS_FITTED:
+        glances = run(lambda one: rough_states(one.fit_index.sketches, evidence, beliefs[one], glance=True)[1], libraries)
+        libraries = [libraries[i] for i in np.argsort([costs.min(initial=np.inf) for costs in glances])[:_SHIPS_FITTED]]
+    rivals = run(lambda one: _rivals(one, evidence, beliefs[one]), libraries)
+    noise_px = min((fit.noise_px for fits in rivals for fit in fits), default=1.0)
+    outline_px, fleet = len(evidence.outline) * evidence.spacing, []
+    for library, fits in zip(libraries, rivals, strict=True):
+        candidates = [
+            Candidate(*_placement(fit, beliefs[library], camera or Camera(size, 1, 1)), math.degrees(fit.sigma_rad), fit.range_sigma, fit.noise_px, *shares, cost, outline_px)
+            for fit, cost, shares in _ranked(fits, evidence, beliefs[library], 1, noise_px)
+        ]
+        fleet += [(library, candidates)] * bool(candidates)
+    return sorted(fleet, key=lambda entry: entry[1][0].cost)
 
 
 def fit_pose(mask: np.ndarray, library: Library, camera: Camera | None = None) -> list[Candidate]:
-    """The poses that explain a uint8 mask, best first; none if it holds no usable outline."""
-    mesh = library.require_mesh("--method fit. Use --method ms-ssim")
-    size, seen_by = (mask.shape[1], mask.shape[0]), camera
-    if camera and camera.is_distorted:
-        straight, seen_by = lens.straighten(mask, camera), lens.pinhole_for(camera)[0]
-        mask, size = np.nan_to_num(straight).astype(np.uint8), seen_by.image_size
-    if (found := without_specks(mask)) is None:
-        return []
-    part, left, top = found
-    if seen_by is not camera:
-        part = part + 0 * straight[top : top + part.shape[0], left : left + part.shape[1]]
-    evidence = gather(part, left, top, size, POINTS)
-    if min(len(evidence.sketch), len(evidence.outline)) < 12:
-        return []
-    beliefs = _beliefs(mesh, seen_by, size, evidence.origin)
-    outline_px = len(evidence.outline) * evidence.spacing
-    return [
-        Candidate(*_placement(fit, beliefs, camera or Camera(size, 1, 1)), math.degrees(fit.sigma_rad), fit.noise_px, followed, explained, excess, misfit, cost, outline_px)
-        for fit, cost, (misfit, followed, explained, excess) in _rivals(library, evidence, beliefs)
-    ]
+    """The poses of one ship that explain a uint8 mask, best first."""
+    fleet = fit_fleet(mask, [library], camera)
+    return fleet[0][1] if fleet else []

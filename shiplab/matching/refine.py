@@ -9,7 +9,7 @@ from shiplab.compiled import inline, kernel
 from shiplab.matching import state
 from shiplab.matching.evidence import Evidence, coverage_at
 from shiplab.matching.pairing import MOST_POINTS, as_features, is_in_frame, nearest, separation
-from shiplab.matching.state import ASPECT, DERIVED, EDGE, EYE, UNKNOWNS, WATER, Beliefs
+from shiplab.matching.state import ASPECT, DERIVED, EDGE, EYE, FOCAL, SCALE, UNKNOWNS, WATER, Beliefs
 from shiplab.renderer.edges import EdgeModel, contour, cut_by_water
 from shiplab.renderer.outline import COLUMNS, NORMAL, PIXEL, ROOM, SLIDE, trace
 
@@ -27,6 +27,7 @@ class Refined(NamedTuple):
     residuals: np.ndarray
     noise_px: float
     sigma_rad: float
+    range_sigma: float
 
 
 @inline
@@ -88,9 +89,9 @@ def _draw(model: EdgeModel, derived: np.ndarray, evidence: Evidence, spacing: fl
 
 
 @kernel
-def _heading_sigma(system: np.ndarray, gradients: np.ndarray, heading: np.ndarray, points: np.ndarray, weights: np.ndarray, noise_px: float) -> float:
-    """The formal error, plus what follows if each stretch of outline is off by a shared amount."""
-    response = state.solve(system, heading)
+def _sigma(system: np.ndarray, gradients: np.ndarray, slopes: np.ndarray, points: np.ndarray, weights: np.ndarray, noise_px: float) -> float:
+    """The formal error of a quantity with these slopes, plus what follows if each stretch of outline is off by a shared amount."""
+    response = state.solve(system, slopes)
     cells = np.zeros((8, 4, 4))
     left, top = points[:, PIXEL].min(), points[:, PIXEL + 1].min()
     width, height = points[:, PIXEL].max() - left + 1, points[:, PIXEL + 1].max() - top + 1
@@ -100,21 +101,24 @@ def _heading_sigma(system: np.ndarray, gradients: np.ndarray, heading: np.ndarra
         column, row = int(8 * (points[i, PIXEL] - left) / width), int(4 * (points[i, PIXEL + 1] - top) / height)
         for k in range(UNKNOWNS):
             cells[column, row, side] += weights[i] * gradients[i, k] * response[k]
-    return math.sqrt(0.5 * abs((response * heading).sum()) + (0.5 * noise_px) ** 2 * (cells**2).sum())
+    shared_px = 0.5 * (noise_px - 0.15)  # rounding to pixels is mostly not shared
+    return math.sqrt(0.35 * abs((response * slopes).sum()) + shared_px**2 * (cells**2).sum())
 
 
 @kernel
 def refine(model: EdgeModel, evidence: Evidence, beliefs: Beliefs, start: np.ndarray, noise_px: float, slack: float, draws: int, stride: int) -> Refined:
     """Refine a state, redrawing at most `draws` times with points `stride` times as far apart as the mask's."""
     x, derived, spacing = start.copy(), np.empty(DERIVED), stride * evidence.spacing
-    points, residuals, sigma = np.zeros((0, COLUMNS)), np.zeros(0), np.inf
+    points, residuals, sigma, range_sigma = np.zeros((0, COLUMNS)), np.zeros(0), np.inf, np.inf
+    log_range = np.zeros(UNKNOWNS)
+    log_range[FOCAL], log_range[SCALE] = 1, -1
     state.derive(x, beliefs, derived)
     for draw in range(draws):
         if not state.is_in_front(derived, beliefs):
-            return Refined(x, derived, points[:0], residuals[:0], noise_px, np.inf)
+            return Refined(x, derived, points[:0], residuals[:0], noise_px, np.inf, np.inf)
         points, before = _draw(model, derived, evidence, spacing), x[ASPECT]
         if len(points) < UNKNOWNS:
-            return Refined(x, derived, points[:0], residuals[:0], noise_px, np.inf)
+            return Refined(x, derived, points[:0], residuals[:0], noise_px, np.inf, np.inf)
         for step in range(5):
             state.project(points, derived, x[EDGE])
             residuals, spread = _measure(points, evidence, noise_px)
@@ -124,13 +128,14 @@ def refine(model: EdgeModel, evidence: Evidence, beliefs: Beliefs, start: np.nda
             weights = _weigh(points, residuals, noise_px, spacing)
             system, gradients, heading = state.linearise(x, derived, beliefs, slack, points, np.nan_to_num(residuals), weights)
             if step == 3:
-                sigma = _heading_sigma(system, gradients, heading, points, weights, noise_px)
+                sigma = _sigma(system, gradients, heading, points, weights, noise_px)
+                range_sigma = _sigma(system, gradients, log_range, points, weights, noise_px)
             state.advance(x, system, beliefs, 1.3)
             state.derive(x, beliefs, derived)
             slack *= 0.4
         if draw and abs(x[ASPECT] - before) < 0.3 * sigma and spread > 0.9 * noise_px:
             break
-    return Refined(x, derived, points, residuals, noise_px, sigma)
+    return Refined(x, derived, points, residuals, noise_px, sigma, range_sigma)
 
 
 @kernel

@@ -13,6 +13,7 @@ from shiplab.matching.state import ASPECT, DERIVED, ELEVATION, FOCAL, ROLL, SCAL
 from shiplab.renderer.outline import COLUMNS, NORMAL, PIXEL, SLIDE
 
 _SLACK_DEG = 2.0
+_FIRST_TOLERANCES, _LAST_TOLERANCES = np.array([0.9, 0.65, 0.45, 0.35]), np.array([0.4, 0.3, 0.25, 0.2, 0.2, 0.2, 0.2])
 _ELEVATION_EDGES = np.radians(ELEVATIONS_DEG[1:] + ELEVATIONS_DEG[:-1]) / 2
 _DISTANCE_EDGES = 2 / (1 / DISTANCES[1:] + 1 / DISTANCES[:-1])
 
@@ -166,8 +167,8 @@ def varied_best(states: np.ndarray, costs: np.ndarray, count: int, apart_deg: fl
     return chosen[:found]
 
 
-def rough_states(sketches: np.ndarray, evidence: Evidence, beliefs: Beliefs) -> tuple[np.ndarray, np.ndarray]:
-    """Rival states that fit the mask roughly, best first, and their misfits."""
+def rough_states(sketches: np.ndarray, evidence: Evidence, beliefs: Beliefs, glance: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Rival states that fit the mask roughly, best first, and their misfits. A `glance` follows up far fewer."""
     distances = [1.3, 3.5] if math.isnan(beliefs.focal_px) else [2.0]
     elevations = np.radians([0.5, 4, 10, 19, 31, 46, 63]) if math.isnan(beliefs.height_m) else [0.0]
     aspects = np.linspace(0, 2 * math.pi, ASPECTS, endpoint=False)
@@ -175,8 +176,9 @@ def rough_states(sketches: np.ndarray, evidence: Evidence, beliefs: Beliefs) -> 
     if guesses[0].size > 3:  # a chequerboard of the guesses covers them well enough
         guesses = guesses[np.indices(guesses.shape[:3]).sum(0) % 2 == 0]
     states, costs = lay_out(sketches, evidence, beliefs, guesses.reshape(-1, 3))
-    for count, apart_deg, alike, tolerances in ((96, 7, 4, (0.9, 0.65, 0.45, 0.35)), (24, 5, 2, (0.4, 0.3, 0.25, 0.2, 0.2, 0.2, 0.2))):
+    wide = 12 if glance else 56 if guesses.size == 3 * ASPECTS else 112
+    for count, apart_deg, alike, tolerances in ((wide, 7, 4, _FIRST_TOLERANCES), (wide // 4, 5, 2, _LAST_TOLERANCES)):
         states = states[varied_best(states, costs, count, apart_deg, alike)]
-        costs = pull_in(sketches, evidence, beliefs, states, np.array(tolerances))
+        costs = pull_in(sketches, evidence, beliefs, states, tolerances)
     chosen = varied_best(states, costs, 8, 3, 1)
     return states[chosen], costs[chosen]

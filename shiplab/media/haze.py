@@ -26,3 +26,13 @@ def veil(image: np.ndarray, transmitted: float | np.ndarray, airlight: tuple[flo
         return cv2.transform(image, np.column_stack([np.eye(3) * transmitted, np.multiply(airlight, 1 - transmitted)]))
     air = cv2.repeat(np.rint(airlight).astype(np.uint8).reshape(1, 1, 3), *image.shape[:2])
     return cv2.blendLinear(image, air, transmitted, 1 - transmitted)
+
+
+def random_haze(level: float, size: tuple[int, int], rng: np.random.Generator) -> tuple[np.ndarray, tuple[float, ...]]:
+    """A transmission map of (width, height) that varies smoothly about `1 - level`, and a random airlight."""
+    knots = int(rng.integers(2, 6))
+    patches = cv2.resize(rng.standard_normal((knots, knots)).astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
+    ramp = np.linspace(1, -1, size[1], dtype=np.float32)[:, None]  # the top of a picture is usually the farther
+    depth = np.exp(rng.uniform(0.02, 0.16) * patches + rng.uniform(-0.1, 0.35) * ramp)
+    airlight = np.clip(rng.uniform(0.7, 1.0) + rng.normal(0, 0.015, 3), 0, 1) * 255
+    return transmission(depth / depth.mean(), extinction_per_m(level, 1)), tuple(airlight.tolist())

@@ -55,8 +55,11 @@ def as_image(source: PathLike | np.ndarray) -> np.ndarray:
     return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else np.ascontiguousarray(pixels[..., :3])
 
 
-def as_mask(source: PathLike | np.ndarray) -> np.ndarray:
-    """A file or array as coverage from 0 to 255, whatever levels, colours or polarity it was saved with."""
+def as_mask(source: PathLike | np.ndarray, *, either_way: bool = True) -> np.ndarray:
+    """A file or array as coverage from 0 to 255, whatever levels or colours it was saved with.
+
+    With `either_way`, a dark shape on a light ground is turned over.
+    """
     name = "the mask" if isinstance(source, np.ndarray) else f"{source}:"
     pixels = _checked(source if isinstance(source, np.ndarray) else _decode(source), name)
     if pixels.ndim == 3:
@@ -73,7 +76,7 @@ def as_mask(source: PathLike | np.ndarray) -> np.ndarray:
     if np.mean((sample > 40) & (sample < 215)) > 0.3:
         raise InputError(f"{name} is mostly mid-grey, so it looks like a photo and not a mask.")
     border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
-    dark_on_light = np.mean(border > 127) > 0.8 and np.mean(sample < 128) > 1e-4
+    dark_on_light = either_way and np.mean(border > 127) > 0.8 and np.mean(sample < 128) > 1e-4
     return np.ascontiguousarray(255 - pixels if dark_on_light else pixels)
 
 
@@ -102,6 +105,28 @@ def mask_box(mask: np.ndarray) -> tuple[float, float, float, float] | None:
     """The outline's extremes (left, top, right, bottom) of a boolean mask, or None when it is empty."""
     left, top, width, height = cv2.boundingRect(np.ascontiguousarray(mask).view(np.uint8))
     return (left - 0.5, top - 0.5, left + width - 0.5, top + height - 0.5) if width else None
+
+
+def iou(a: np.ndarray, b: np.ndarray) -> float:
+    """Intersection over union of two boolean masks; 1 when both are empty."""
+    union = np.count_nonzero(a | b)
+    return float(np.count_nonzero(a & b) / union) if union else 1.0
+
+
+def draw_label(picture: np.ndarray, text: str, left: float, baseline: float, color: tuple[int, ...]) -> None:
+    """Write text on a dark patch, sized to the picture and kept inside it."""
+    scale = max(max(picture.shape[:2]) / 2400, 0.4)
+    (width, height), below = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, 1)
+    x, y = round(max(min(left, picture.shape[1] - width - 3), 3)), round(min(max(baseline, height + 3), len(picture) - below))
+    cv2.rectangle(picture, (x - 3, y - height - 3), (x + width + 3, y + below), (20, 24, 30), -1)
+    cv2.putText(picture, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, scale, color, 1, cv2.LINE_AA)
+
+
+def draw_box(picture: np.ndarray, box: np.ndarray, text: str, color: tuple[int, ...]) -> None:
+    """Outline a box with its label above it."""
+    left, top, right, bottom = np.rint(box).astype(int).tolist()
+    cv2.rectangle(picture, (left, top), (right, bottom), color, 1 + picture.shape[1] // 1500)
+    draw_label(picture, text, left + 3, top - 9, color)
 
 
 def contact_sheet(tiles: list[np.ndarray], captions: list[str], columns: int) -> np.ndarray:

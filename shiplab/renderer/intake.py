@@ -45,6 +45,12 @@ def _estimated_draft(points: np.ndarray, faces: np.ndarray) -> float:
     return bottom + min(0.58 * (deck - bottom), 0.34 * float(np.ptp(points[:, 1])))
 
 
+def mesh_name(source: PathLike) -> str:
+    """A mesh file's name without its suffixes."""
+    path = Path(source)
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
 def load_mesh(
     source: PathLike, *, length_m: float | None = None, draft_m: float | None = None, up: str | None = None,
     bow: str | None = None, seed: int = 0,
@@ -97,8 +103,7 @@ def load_mesh(
         )
     points[:, 2] -= draft_m
     decisions = (up_decision, bow_decision, length_decision, draft_decision, *notes)
-    name = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
-    return ShipMesh(name, points.astype(np.float32), raw.faces, raw.surface, decisions)
+    return ShipMesh(mesh_name(path), points.astype(np.float32), raw.faces, raw.surface, decisions)
 
 
 def as_mesh(source: PathLike | ShipMesh) -> ShipMesh:

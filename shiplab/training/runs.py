@@ -13,8 +13,10 @@ import numpy as np
 from shiplab.errors import InputError, check_choice, check_range, import_extra
 from shiplab.formats.datasets import read_labels
 from shiplab.formats.labels import LabelledImage
+from shiplab.media.executor import run
 from shiplab.media.files import PathLike
-from shiplab.training import detector_patches, segmenter_patches
+from shiplab.media.images import IMAGE_SUFFIXES
+from shiplab.training import dehazer_patches, detector_patches, segmenter_patches
 
 LIGHT_ENCODER = "tu-mobilenetv3_large_100.ra_in1k"
 
@@ -159,3 +161,29 @@ def train_detector(
     labelled = _gather(sources, output, schedule)
     patch = partial(detector_patches.patch, photos=[label for label in labelled if not label.is_exact])
     return _run(plan, schedule, model, detection_loss, labelled, patch, output, ["boxes", "features"])
+
+
+def _pictures_in(source: PathLike) -> list[LabelledImage]:
+    return [LabelledImage(path) for path in sorted(Path(source).rglob("[!.]*")) if path.suffix.lower() in IMAGE_SUFFIXES]
+
+
+def train_dehazer(
+    sources: Sequence[PathLike] = (), output: PathLike = "dehazer.onnx", schedule: Schedule = Schedule(), *, method: str = "airlight"
+) -> Path:
+    """Train the `airlight` or `e-aod` dehazer on folders of clear pictures, or on renders, with synthetic haze."""
+    check_choice("--method", method, ("airlight", "e-aod"))
+    output = _prepare(output, schedule)
+    from shiplab.training import dehazer_network as networks
+
+    pictures = _gather(sources, output, schedule, _pictures_in)
+    paths = list(dict.fromkeys(picture.image for picture in pictures))
+    found = zip(paths, run(dehazer_patches.clear_summary, paths, "Reading pictures"), strict=True)
+    summaries = {path: summary for path, summary in found if summary is not None}
+    if not (pictures := [picture for picture in pictures if picture.image in summaries]):
+        raise InputError("no clear picture was found to train on. Give folders of pictures taken without haze.")
+    patch = partial(dehazer_patches.patch, summaries=summaries, channels=9 if method == "airlight" else 3)
+    if method == "airlight":
+        plan, outputs = _Recipe("dehazer", method, 80, 32, ((64, 64),)), ["transmission", "airlight", "hazy"]
+        return _run(plan, schedule, networks.AirlightNetwork(), networks.airlight_loss, pictures, patch, output, outputs)
+    plan = _Recipe("aod", method, 30, 16, ((64, 64),))
+    return _run(plan, schedule, networks.AodNetwork(), networks.aod_loss, pictures, patch, output, ["plain", "gain", "bias"])

@@ -1,4 +1,4 @@
-"""Random scenes for data sets: close-ups, and shore views of small, distant ships."""
+"""Ready-made scenes: one ship in a given weather, and random close-ups and shore views for data sets."""
 
 import math
 from collections.abc import Sequence
@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from shiplab.errors import check_choice
 from shiplab.geometry.camera import Camera
 from shiplab.geometry.pose import Pose
 from shiplab.renderer.framing import free_pose
 from shiplab.renderer.mesh import ShipMesh
 from shiplab.renderer.scene.coast import SCENERIES, make_scenery
 from shiplab.renderer.scene.solid import Solid
-from shiplab.renderer.scene.stage import Frame, Placed, Stage
-from shiplab.renderer.scene.weather import PRESETS, make_weather
+from shiplab.renderer.scene.stage import Frame, Painter, Placed, Stage
+from shiplab.renderer.scene.weather import PRESETS, Weather, make_weather
 from shiplab.renderer.ships import BUILTIN_SHIPS, builtin_ship
 
 
@@ -35,6 +36,11 @@ def _ship(meshes: Sequence[ShipMesh], rng: np.random.Generator) -> ShipMesh:
     return builtin_ship(BUILTIN_SHIPS[rng.integers(len(BUILTIN_SHIPS))], int(rng.integers(1000, 2**31)))
 
 
+def _no_rougher_than(weather: Weather, mesh: ShipMesh) -> Weather:
+    """Ships here do not ride the waves, so a small boat needs a small sea."""
+    return weather._replace(wave_height_m=min(weather.wave_height_m, 0.04 * mesh.length_m))
+
+
 def _place(pose: Pose) -> np.ndarray:
     return pose.to_world()[:2, 3]
 
@@ -48,7 +54,7 @@ def random_shot(meshes: Sequence[ShipMesh], size: tuple[int, int], rng: np.rando
     else:
         camera, pose = free_pose(lead, rng, size, (0.9, 8), (0.2 * width, 0.85 * width), 45)
     camera = replace(camera, roll_deg=rng.normal(0, 0.7))
-    hfov_deg = 2 * math.degrees(math.atan(width / 2 / camera.matrix[0, 0]))
+    hfov_deg = camera.hfov_deg
     fleet = [(lead, pose)] if rng.random() > 0.05 else []
     for _ in range(rng.integers(0, 7) if distant and fleet else int(bool(fleet) and rng.random() < 0.15)):
         mesh = _ship(meshes, rng)
@@ -61,11 +67,20 @@ def random_shot(meshes: Sequence[ShipMesh], size: tuple[int, int], rng: np.rando
     farthest_m = max([p.range_m + m.length_m for m, p in fleet], default=pose.range_m)
     preset, seed = str(rng.choice(PRESETS, p=(0.38, 0.26, 0.12, 0.12, 0.12))), int(rng.integers(1000, 2**31))
     weather = make_weather(preset, seed, 0.5 * (farthest_m + pose.range_m))
-    weather = weather._replace(
-        wave_height_m=min(weather.wave_height_m, 0.04 * lead.length_m), haze_per_m=min(weather.haze_per_m, 1.5 / farthest_m)
-    )
+    weather = _no_rougher_than(weather, lead)._replace(haze_per_m=min(weather.haze_per_m, 1.5 / farthest_m))
     kind = str(rng.choice(SCENERIES, p=(0.2, 0.35, 0.45) if distant or not fleet else (0.5, 0.25, 0.25)))
     scenery = make_scenery(kind, farthest_m * u(1.05, 3) + u(0, 600), 0, hfov_deg, seed)
     ships = [Placed(Solid.of(m, seed), p, max(0.0, u(-3, 9))) for m, p in fleet]
     frame = Stage(camera, weather, scenery, quality=quality).frame(ships, u(0, 100))
     return Shot(frame, camera, preset, [m.name for m, _ in fleet], [p for _, p in fleet])
+
+
+def dress_stage(
+    mesh: ShipMesh, camera: Camera, range_m: float, preset: str, scenery: str, seed: int, quality: str = "standard",
+    painter: Painter | None = None,
+) -> Stage:  # fmt: skip
+    """A stage for one ship at this range, with waves that suit its size and any shore well behind it."""
+    check_choice("--scenery", scenery, SCENERIES)
+    weather = _no_rougher_than(make_weather(preset, seed, range_m), mesh)
+    shore = make_scenery(scenery, 1.6 * (range_m + mesh.length_m) + 300, camera.azimuth_deg or 0, camera.hfov_deg, seed)
+    return Stage(camera, weather, shore, quality=quality, painter=painter)

@@ -1,0 +1,75 @@
+"""Libraries as folders of masks named by angle, such as `12.3.png`."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from shiplab.errors import InputError, check_choice
+from shiplab.geometry.angles import wrap_360
+from shiplab.library.library import MAX_TEMPLATES, Library, check_size, pack
+from shiplab.library.store import as_library, save_library
+from shiplab.media.executor import run
+from shiplab.media.files import PathLike, files_in, protect_inputs
+from shiplab.media.images import IMAGE_SUFFIXES, as_mask, resize, write_image
+from shiplab.renderer.runs import from_mask
+
+
+def angle_name(aspect_deg: float) -> str:
+    """An aspect as a file name, such as `12.3.png`."""
+    return np.format_float_positional(round(float(aspect_deg), 6), trim="0") + ".png"
+
+
+def export_library(library: PathLike | Library, output: PathLike) -> Path:
+    """Write each template as `<aspect>.png`. They import again with `zero="bow", direction="cw"`."""
+    loaded, folder = as_library(library), Path(output)
+    if folder.is_dir() and files_in(folder, IMAGE_SUFFIXES):
+        raise InputError(f"{folder}: already holds images, which could be overwritten. Choose an empty or new folder.")
+    run(lambda i: write_image(folder / angle_name(loaded.aspects_deg[i]), loaded.template(i)), range(len(loaded)), "Exporting")
+    return folder
+
+
+def angle_of(path: Path) -> float:
+    """The angle that a file is named by."""
+    match = re.fullmatch(r"\s*([-+]?\d+(?:[.,]\d+)?)\s*(?:\N{DEGREE SIGN}|deg)?\s*", path.stem)
+    if match is None or abs(angle := float(match[1].replace(",", "."))) > 360:
+        raise InputError(f"{path}: is not named by an angle of at most 360 degrees, such as 12.3.png. Rename or move it.")
+    return angle
+
+
+def import_library(folder: PathLike, output: PathLike | None = None, *, zero: str, direction: str, size_px: int = 512) -> Library:
+    """Make a library from masks of the whole frame. Having no mesh, it serves the paper's methods only.
+
+    `zero` is the end that faces the camera in `0.png`. `direction` is the way the camera moves round the ship, seen
+    from above, as the angle grows: with `bow` and `cw`, `90.png` shows the starboard side.
+    """
+    check_choice("--zero", zero, ("bow", "stern"))
+    check_choice("--direction", direction, ("cw", "ccw"))
+    check_size(size_px)
+    paths = files_in(Path(folder), IMAGE_SUFFIXES) if Path(folder).is_dir() else []
+    if not 2 <= len(paths) <= MAX_TEMPLATES + 1:
+        raise InputError(f"{folder}: holds {len(paths):,} images; a library takes from 2 to the limit of {MAX_TEMPLATES:,}.")
+    protect_inputs([output] if output else [], paths)
+    by_aspect: dict[float, Path] = {}
+    for path in sorted(paths, key=lambda path: abs(angle_of(path))):
+        aspect = round(wrap_360(angle_of(path) * (1 if direction == "cw" else -1) + 180 * (zero == "stern")), 6)
+        if aspect in by_aspect and angle_of(path) == angle_of(by_aspect[aspect]):
+            raise InputError(f"{path} and {by_aspect[aspect].name} name the same angle. Remove one.")
+        by_aspect.setdefault(aspect, path)  # 360.png repeats 0.png
+    shape = as_mask(paths[0]).shape
+
+    def template(aspect: float) -> np.ndarray:
+        mask = as_mask(by_aspect[aspect])
+        if mask.shape != shape:
+            raise InputError(f"{by_aspect[aspect]}: is not {shape[1]}x{shape[0]} like {paths[0].name}. Use one frame size.")
+        runs = from_mask(resize(mask, (size_px, size_px)) > 127)
+        if not len(runs):
+            raise InputError(f"{by_aspect[aspect]}: is blank. Render it again or remove it.")
+        return runs
+
+    aspects = sorted(by_aspect)
+    name = Path(output or Path(folder).resolve()).stem
+    library = Library(name, np.array(aspects), *pack(run(template, aspects, "Importing")), size_px, (shape[1], shape[0]))
+    if output:
+        save_library(library, output)
+    return library

@@ -1,0 +1,49 @@
+"""Whether a fit can be trusted.
+
+IoU is a poor judge: a right but half-hidden ship and a wrong ship score alike. What separates them is that an
+obstacle only ever takes mask away, and leaves the rest of the outline where the model puts it.
+"""
+
+from collections.abc import Sequence
+
+from shiplab.geometry.angles import wrap_180
+from shiplab.matching.fit import Candidate
+
+_RIVAL_DEG = 3.0  # fits nearer than this are the same answer
+_WIDEST_SIGMA_DEG = 2.0
+
+
+def rivals_of(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """The candidates that are a different answer from the best."""
+    best = candidates[0].pose.heading_deg
+    return [other for other in candidates[1:] if abs(wrap_180(other.pose.heading_deg - best)) > _RIVAL_DEG]
+
+
+def _doubt(fit: Candidate) -> float:
+    """The share of outline left unaccounted for, beyond what ragged edges explain."""
+    return max(0.85 - fit.followed, 0) + max(0.99 - fit.explained, 0)
+
+
+def needed_margin(best: Candidate) -> float:
+    """How much costlier a rival must be to be ruled out. An imperfect fit needs more."""
+    return 7.5 + 0.04 * best.cost + 45 * _doubt(best)
+
+
+def verdict(candidates: Sequence[Candidate]) -> tuple[str, str | None]:
+    """The status of the best candidate, and the reason unless it is `ok`."""
+    best = candidates[0]
+    if best.excess > 0.06:
+        return "poor_fit", f"{best.excess:.0%} of the outline lies outside the model; it may be another ship."
+    if best.noise_px > min(2.2 + best.outline_px / 2500, best.outline_px / 130):
+        return "poor_fit", f"the outline strays {best.noise_px:.1f} px from the model's, too far for a ship of this size."
+    if best.followed < 0.55 or best.explained < 0.68 or (best.excess > 0.03 and best.explained < 0.85):
+        share = min(best.followed, best.explained)
+        return "poor_fit", f"only {share:.0%} of the outline matches; the ship is mostly hidden or is another ship."
+    if best.outline_px < 500 * best.noise_px and _doubt(best) > 0.04:
+        return "poor_fit", "the outline matches only in part, and is too small to tell a hidden ship from another one."
+    for rival in rivals_of(candidates):
+        if rival.cost - best.cost < needed_margin(best):
+            return "ambiguous", f"a heading of {rival.pose.heading_deg:.1f} deg fits about as well."
+    if best.sigma_deg * (1 + 3 * _doubt(best)) > _WIDEST_SIGMA_DEG:
+        return "ambiguous", f"from here the outline hardly changes with heading (sigma {best.sigma_deg:.1f} deg)."
+    return "ok", None

@@ -1,0 +1,72 @@
+"""`shiplab detect`: ships' boxes in images and video."""
+
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+import numpy as np
+
+from shiplab.errors import check_range
+from shiplab.media.executor import imap, progress
+from shiplab.media.files import PathLike, expand, output_paths
+from shiplab.media.images import IMAGE_SUFFIXES, as_image, draw_box, write_image
+from shiplab.media.video import VIDEO_SUFFIXES, Video, VideoFrame, is_video, video_writer
+from shiplab.pipelines.inputs import Inputs, each_input, load_ignored
+from shiplab.vision.detections import Detector
+from shiplab.vision.detector import DEFAULT_SCORE, load_detector
+
+
+@dataclass(frozen=True, slots=True)
+class Detected:
+    """One ship. `frame` and `time_s` are None in a still image; a failed input has `status` `error` and no box."""
+
+    image: str | None
+    frame: int | None = None
+    time_s: float | None = None
+    box_px: tuple[float, ...] | None = None
+    score: float | None = None
+    status: str = "ok"
+    message: str | None = None
+
+
+def detect(
+    inputs: Inputs | np.ndarray, output: PathLike | None = None, *, detector: PathLike | Detector | None = None,
+    least_score: float = DEFAULT_SCORE, ignore: PathLike | np.ndarray | None = None,
+) -> list[Detected]:  # fmt: skip
+    """One record a ship. `ignore` is a mask of regions to leave out, and `output` a folder for annotated copies."""
+    check_range("--min-score", least_score, 0, 1, above=True)
+    find, ignored = load_detector(detector), load_ignored(ignore)
+
+    def look(name: str | None, image: np.ndarray, frame: VideoFrame | None = None) -> tuple[list[Detected], np.ndarray]:
+        found = find(image, least_score).outside(ignored(image.shape))
+        when = (frame.number, frame.time_s) if frame else (None, None)
+        records = [Detected(name, *when, tuple(box), score) for box, score in zip(found.boxes.tolist(), found.scores.tolist(), strict=True)]
+        picture = image if output is None else image.copy()
+        for box, score in zip(found.boxes, found.scores, strict=True) if output is not None else ():
+            draw_box(picture, box, f"{score:.2f}", (40, 230, 90))
+        return records, picture
+
+    if isinstance(inputs, np.ndarray):
+        return look(None, as_image(inputs))[0]
+    sources = expand(inputs, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
+    targets = None if output is None else output_paths(sources, output, [".mp4" if is_video(s) else ".png" for s in sources])
+
+    def through(video: Video, index: int) -> Iterator[Detected]:
+        looks = imap(lambda frame: (*look(sources[index], frame.image, frame), frame.time_s), video)
+        with video_writer(targets[index], video.fps) if targets else nullcontext() as write:
+            for records, picture, time_s in progress(looks, "Detecting", video.frame_count):
+                yield from records
+                if write:
+                    write(picture, time_s)
+        if video.loss:
+            yield Detected(sources[index], status="error", message=f"{video.name}: {video.loss}.")
+
+    def work(index: int) -> list[Detected]:
+        if is_video(sources[index]):
+            return list(through(Video(sources[index]), index))
+        records, picture = look(sources[index], as_image(sources[index]))
+        if targets:
+            write_image(targets[index], picture)
+        return records
+
+    return list(each_input(work, lambda i, why: Detected(sources[i], status="error", message=why), range(len(sources)), "Detecting"))

@@ -1,0 +1,110 @@
+"""Commands that turn pictures into pictures: `degrade`, `enhance`, `dehaze` and `segment`.
+
+Each takes an array and returns one, or takes files, folders, patterns and videos and writes into a folder.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from shiplab.errors import InputError, check_choice
+from shiplab.media.executor import imap, progress
+from shiplab.media.files import PathLike, expand, output_paths
+from shiplab.media.images import IMAGE_SUFFIXES, as_image, write_image
+from shiplab.media.video import VIDEO_SUFFIXES, Video, VideoFrame, is_video, video_writer
+from shiplab.pipelines.inputs import Inputs, each_input
+from shiplab.vision.degradation import Degradation
+from shiplab.vision.dehazers import make_dehazer
+from shiplab.vision.enhancement import STEPS, enhance_image
+from shiplab.vision.segmenter import Segmenter, load_segmenter, paste
+
+Change = Callable[[VideoFrame], np.ndarray]
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    """What became of one input. `status` is `ok` or `error`."""
+
+    input: str
+    output: str | None
+    status: str = "ok"
+    message: str | None = None
+
+
+def _convert(
+    inputs: Inputs | np.ndarray, output: PathLike, change_for: Callable[[int, str | None], Change], *, in_order: bool = False
+) -> np.ndarray | list[Written]:
+    """Apply `change_for(index, path)` to each input's frames; `in_order` when it remembers earlier ones."""
+    if isinstance(inputs, np.ndarray):
+        return change_for(0, None)(VideoFrame(1, 0.0, as_image(inputs)))
+    sources = expand(inputs, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
+    targets = output_paths(sources, output, [".mp4" if is_video(source) else ".png" for source in sources])
+
+    def work(index: int) -> list[Written]:
+        source, target = sources[index], targets[index]
+        change = change_for(index, source)
+        if not is_video(source):
+            write_image(target, change(VideoFrame(1, 0.0, as_image(source))))
+            return [Written(source, str(target))]
+        video = Video(source)
+        changed = (map if in_order else imap)(lambda frame: (as_image(change(frame)), frame.time_s), video)
+        with video_writer(target, video.fps) as write:
+            for image, time_s in progress(changed, Path(source).name, video.frame_count):
+                write(image, time_s)
+        return [Written(source, str(target), message=video.loss)]
+
+    return list(each_input(work, lambda i, why: Written(sources[i], None, "error", why), range(len(sources)), "Writing"))
+
+
+def _relative_depth(image_path: str) -> np.ndarray | None:
+    """For a frame that `render --frames --depth` wrote, each pixel's distance over the ship's."""
+    path = Path(image_path).absolute()
+    depth_file, mask_file = (path.parent.parent / "depth" / path.name).with_suffix(".npy"), path.parent.parent / "masks" / path.name
+    if path.parent.name != "images" or not (depth_file.exists() and mask_file.exists()):
+        return None
+    depth = np.load(depth_file)
+    return np.asarray(depth / np.median(depth[as_image(mask_file)[..., 0] > 0]))
+
+
+def degrade(
+    inputs: Inputs | np.ndarray, output: PathLike = "degraded", *, noise: float = 0.0, droplets: float = 0.0, haze: float = 0.0,
+    low_light: float = 1.0, blur_px: float = 0.0, jpeg: int | None = None, seed: int = 0,
+) -> np.ndarray | list[Written]:  # fmt: skip
+    """Add the faults that `Degradation` describes. The n-th input uses `seed + n`, counting from 0."""
+    faults = Degradation(noise, droplets, haze, low_light, blur_px, jpeg, seed)
+    if faults == Degradation(seed=seed):
+        raise InputError("no degradation was chosen. Pass --noise, --droplets, --haze, --low-light, --blur or --jpeg.")
+
+    def change_for(index: int, path: str | None) -> Change:
+        own, depth = replace(faults, seed=seed + index), _relative_depth(path) if haze and path else None
+        return lambda frame: own.apply(frame.image, frame.number - 1, depth if np.shape(depth) == frame.image.shape[:2] else None)
+
+    return _convert(inputs, output, change_for)
+
+
+def enhance(inputs: Inputs | np.ndarray, output: PathLike = "enhanced", *, steps: Sequence[str] = tuple(STEPS)) -> np.ndarray | list[Written]:
+    """Apply the heading paper's `gain`, `bilateral` and `msrcr`, or some of them."""
+    for step in steps:
+        check_choice("--step", step, STEPS)
+    return _convert(inputs, output, lambda index, path: lambda frame: enhance_image(frame.image, steps))
+
+
+def dehaze(
+    inputs: Inputs | np.ndarray, output: PathLike = "dehazed", *, method: str = "airlight", model: PathLike | None = None
+) -> np.ndarray | list[Written]:
+    """Remove haze by one of `dehazers.METHODS`. `model` is a file from `shiplab train dehazer`."""
+    make_dehazer(method, model)
+
+    def change_for(index: int, path: str | None) -> Change:
+        dehazer = make_dehazer(method, model)
+        return lambda frame: dehazer(frame.image, frame.time_s)
+
+    return _convert(inputs, output, change_for, in_order=True)
+
+
+def segment(inputs: Inputs | np.ndarray, output: PathLike = "masks", *, segmenter: PathLike | Segmenter | None = None) -> np.ndarray | list[Written]:
+    """Mark every ship with 255 on 0, at the input's size."""
+    find = load_segmenter(segmenter)
+    return _convert(inputs, output, lambda index, path: lambda frame: (paste(find(frame.image), frame.image.shape) > 127) * np.uint8(255))

@@ -1,0 +1,126 @@
+"""Detectors in ONNX: the bundled one, and YOLOv5 or YOLOv8-family exports."""
+
+import ast
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from shiplab.errors import InputError
+from shiplab.formats.labels import ship_classes
+from shiplab.geometry.boxes import areas, intersections, overlaps
+from shiplab.media.files import PathLike
+from shiplab.media.images import resize
+from shiplab.vision.detections import Detections, Detector
+from shiplab.vision.network import BUNDLED, Network, load_network
+from shiplab.vision.scales import FINE_LARGEST_PX, FINE_PIXELS, WHOLE_SIDE_PX
+
+DEFAULT_SCORE = 0.4
+_MOST_CANDIDATES = 1000
+
+
+def _merge(boxes: np.ndarray, scores: np.ndarray, weights: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Suppress duplicates, moving each survivor to the weighted mean of those that agree with it. Returns indexes too."""
+    order = np.argsort(-scores, kind="stable")[:_MOST_CANDIDATES]
+    boxes = np.clip(boxes[order], -0.5, np.tile(image.shape[1::-1], 2) - 0.5)
+    free, merged, kept = (boxes[:, 2:] > boxes[:, :2]).all(1), [], []
+    while free.any():
+        best = int(free.argmax())
+        overlap = overlaps(boxes[best, None], boxes)[0]
+        merged.append(np.average(boxes, 0, free * (overlap > 0.65) * weights[order] + 1e-12 * (np.arange(len(boxes)) == best)))
+        kept.append(order[best])
+        free &= overlap <= 0.45
+        free[best] = False
+    return np.reshape(merged, (-1, 4)), np.array(kept, int)
+
+
+class ShipDetector:
+    """The bundled network, or one from `shiplab train detector`.
+
+    It looks twice: at a small copy for large ships, and at a fine one for small ships.
+    """
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+
+    def _look(self, image: np.ndarray, scale: float, least_score: float) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Boxes in the image's pixels, their scores, their longer sides in this look, and the feature map."""
+        size = np.maximum(np.rint(np.multiply(image.shape[1::-1], scale)), 1).astype(int)
+        rows, features = self._network(resize(image, (size[0], size[1])), 32)
+        scores = 1 / (1 + np.exp(-rows[0, :, 4].clip(-30, 30)))
+        boxes, scores = rows[0, scores >= least_score, :4].astype(float), scores[scores >= least_score]
+        sides = (boxes[:, 2:] - boxes[:, :2]).max(1)
+        return (boxes + 0.5) * np.tile(image.shape[1::-1] / size, 2) - 0.5, scores, sides, features
+
+    def __call__(self, image: np.ndarray, least_score: float = DEFAULT_SCORE) -> Detections:
+        """The ships in an RGB uint8 image that score at least this, the surest first."""
+        height, width = image.shape[:2]
+        whole, fine = WHOLE_SIDE_PX / max(width, height), min((FINE_PIXELS / (width * height)) ** 0.5, 1)
+        floor, scale = 0.6 * least_score, whole
+        boxes, scores, sides, features = self._look(image, whole, floor)
+        weights = scores**2
+        if fine > 1.3 * whole:
+            large = sides * fine / whole > 0.6 * FINE_LARGEST_PX
+            small_boxes, small_scores, sides, features = self._look(image, fine, floor)
+            small, scale = sides < FINE_LARGEST_PX, fine
+            # Up close, a funnel or a lifeboat can pass for a ship of its own.
+            within = intersections(small_boxes, boxes[large]) / np.maximum(areas(small_boxes), 1e-9)[:, None]
+            part = (within > 0.8) & (overlaps(small_boxes, boxes[large]) < 0.45)
+            small_scores = small_scores * (1 - 0.6 * (part * scores[large]).max(1, initial=0))
+            boxes, scores = np.vstack([boxes[large], small_boxes[small]]), np.append(scores[large], small_scores[small])
+            weights = np.append(weights[large], 4 * small_scores[small] ** 2)
+        boxes, kept = _merge(boxes, scores, weights, image)
+        cells = ((boxes + 0.5) * scale / 16).astype(int)
+        looks = np.reshape([features[:, top : bottom + 1, left : right + 1].mean((1, 2)) for left, top, right, bottom in np.minimum(cells, np.tile(features.shape[:0:-1], 2) - 1)], (len(boxes), len(features)))
+        found = Detections(boxes, scores[kept].astype(float), looks / np.linalg.norm(looks, axis=1, keepdims=True))
+        return found.select(found.scores >= least_score)
+
+
+class YoloDetector:
+    """An ONNX export from YOLOv5, or from the YOLOv8 family with or without its own suppression."""
+
+    def __init__(self, network: Network, path: PathLike) -> None:
+        self._network, self._path = network, path
+        shape = network.input.shape
+        if len(shape) != 4 or shape[1] != 3 or len(network.session.get_outputs()[0].shape) != 3:
+            raise InputError(f"{path}: is neither a shiplab detector nor a YOLOv5 or YOLOv8-family detection export.")
+        self._size = np.array([side if isinstance(side, int) else 640 for side in shape[:1:-1]])
+        names = ast.literal_eval(network.notes.get("names", "{}"))
+        self._names: dict[int, str] = dict(enumerate(names)) if isinstance(names, list) else names
+
+    def __call__(self, image: np.ndarray, least_score: float = DEFAULT_SCORE) -> Detections:
+        """The ships in an RGB uint8 image that score at least this, the surest first."""
+        size = np.maximum(np.rint(np.multiply(image.shape[1::-1], min(self._size / image.shape[1::-1]))), 1).astype(int)
+        (left, top), (right, bottom) = (self._size - size) // 2, (self._size - size + 1) // 2
+        boxed = cv2.copyMakeBorder(cv2.resize(image, size.tolist()), top, bottom, left, right, cv2.BORDER_CONSTANT, value=(114,) * 3)
+        rows = self._network(boxed / np.float32(255))[0].astype(float)
+        classes = ship_classes(self._names)
+        if rows.shape[1] == 6 and len(rows) <= 1000 and np.all(rows[:, 5] % 1 == 0):  # corners, score and class
+            boxes, scores = rows[:, :4], rows[:, 4] * (np.isin(rows[:, 5], classes) if classes else 1)
+        else:
+            # YOLOv8 puts candidates last and has no objectness; YOLOv5 puts them first and has.
+            rows, objectness, first = (rows.T, 1.0, 4) if len(rows) < rows.shape[1] else (rows, rows[:, 4], 5)
+            per_class = rows[:, first : first + len(self._names) if self._names else None]
+            if not self._names and per_class.shape[1] == 80:
+                classes = [8]  # COCO's boat
+            scores = objectness * per_class[:, classes or slice(None)].max(1)
+            boxes = np.hstack([rows[:, :2] - rows[:, 2:4] / 2, rows[:, :2] + rows[:, 2:4] / 2])
+        sure = scores >= least_score
+        boxes = (boxes[sure] - (left, top, left, top)) * np.tile(image.shape[1::-1] / size, 2) - 0.5
+        boxes, kept = _merge(boxes, scores[sure], np.zeros(len(boxes)), image)
+        return Detections(boxes, scores[sure][kept])
+
+
+def load_detector(model: PathLike | Detector | None = None) -> Detector:
+    """The bundled detector, an ONNX file, `ssd` or `faster-rcnn` from torchvision, or a hub model's name or folder."""
+    if callable(model):
+        return model
+    model = BUNDLED / "detector.onnx" if model is None else model
+    if Path(model).suffix.lower() == ".pt":
+        raise InputError(f"{model}: is a pickled checkpoint. Export it to ONNX with the tool that trained it.")
+    if Path(model).suffix.lower() == ".onnx" or Path(model).is_file():
+        network = load_network(model)
+        return ShipDetector(load_network(model, "detector")) if network.kind else YoloDetector(network, model)
+    from shiplab.vision import hub
+
+    return hub.TorchvisionDetector(str(model)) if str(model) in hub.TORCHVISION_MODELS else hub.HubDetector(str(model))

@@ -1,0 +1,120 @@
+"""Finding ships in a picture: one look at the whole frame, then a closer one at each ship."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from shiplab.media.files import PathLike
+from shiplab.media.images import resize
+from shiplab.vision.network import BUNDLED, load_network
+from shiplab.vision.scales import detail_margin, detail_scale, survey_scale
+
+MOST_SHIPS = 12
+_LEAST_SURVEY_PX = 14
+_LEAST_CONFIDENCE = 0.85
+_SURVEY_SHARE = 0.25  # of the final logit: the first look has the context, the second the edges
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    """One ship: the probability, from 0 to 255, that each pixel of a window is part of it."""
+
+    coverage: np.ndarray
+    left: int
+    top: int
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        """The window's rows and columns in the frame."""
+        return slice(self.top, self.top + len(self.coverage)), slice(self.left, self.left + self.coverage.shape[1])
+
+
+def paste(segments: list[Segment], shape: tuple[int, ...]) -> np.ndarray:
+    """The segments' coverage in a frame of this shape."""
+    mask = np.zeros(shape[:2], np.uint8)
+    for segment in segments:
+        np.maximum(mask[segment.window], segment.coverage, out=mask[segment.window])
+    return mask
+
+
+class Segmenter(Protocol):
+    """Anything that outlines ships."""
+
+    def __call__(self, image: np.ndarray) -> list[Segment]:
+        """The ships in an RGB uint8 image, the largest first."""
+
+
+class DeepLabSegmenter:
+    """The bundled network, or one from `shiplab train segmenter`."""
+
+    def __init__(self, path: PathLike = BUNDLED / "segmenter.onnx") -> None:
+        self._network = load_network(path, "segmenter")
+
+    def _logits(self, image: np.ndarray, scale: float) -> np.ndarray:
+        width, height = (max(32, 16 * round(side * scale / 16)) for side in image.shape[1::-1])
+        return self._network(resize(image, (width, height)))[0][0]
+
+    def __call__(self, image: np.ndarray) -> list[Segment]:
+        """The ships in an RGB uint8 image, the largest first."""
+        survey = self._logits(image, survey_scale(image.shape[1], len(image)))
+        count, labels, stats, _ = cv2.connectedComponentsWithStats((survey > 0).view(np.uint8))
+        step, claimed, found = np.divide(image.shape[1::-1], survey.shape[::-1]), np.zeros(image.shape[:2], bool), []
+        for label in sorted(range(1, count), key=lambda label: -stats[label, 4])[:MOST_SHIPS]:
+            rows, columns = np.nonzero(labels == label)
+            taken = claimed[((rows + 0.5) * step[1]).astype(int), ((columns + 0.5) * step[0]).astype(int)]
+            if len(rows) < _LEAST_SURVEY_PX or taken.mean() > 0.5 or survey[rows, columns].max() < 1:
+                continue
+            low, high = stats[label, :2] * step, (stats[label, :2] + stats[label, 2:4]) * step
+            segment = self._look_closer(image, survey, (labels == label).astype(np.float32), low, high, claimed)
+            if segment is not None:
+                claimed[segment.window] |= segment.coverage > 127
+                found.append(segment)
+        return sorted(found, key=lambda segment: -np.count_nonzero(segment.coverage > 127))
+
+    def _look_closer(
+        self, image: np.ndarray, survey: np.ndarray, seed: np.ndarray, low: np.ndarray, high: np.ndarray, claimed: np.ndarray
+    ) -> Segment | None:
+        """Segment the window round a box, and keep the pieces that belong with the survey's `seed`."""
+        size = np.array(image.shape[1::-1])
+        for _ in range(2):
+            margin = detail_margin(*(high - low))
+            corner, far = np.maximum(low - margin, 0).astype(int), np.minimum(high + margin, size).astype(int)
+            window = slice(corner[1], far[1]), slice(corner[0], far[0])
+            logits = self._logits(image[window], detail_scale(*(high - low)))
+            step, shrink = (far - corner) / logits.shape[::-1], np.array(survey.shape[::-1]) / size
+            to_survey = np.column_stack([np.diag(step * shrink), (corner + step / 2) * shrink - 0.5])
+            flags = {"flags": cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, "borderMode": cv2.BORDER_REPLICATE}
+            context, seeded = (cv2.warpAffine(layer, to_survey, logits.shape[::-1], **flags) for layer in (survey, seed))
+            logits += _SURVEY_SHARE * (context - logits)
+            count, pieces, stats, _ = cv2.connectedComponentsWithStats((logits > 0).view(np.uint8))
+            kept = np.bincount(pieces[seeded > 0.5], minlength=count) > 0
+            kept[0] = False
+            if not kept.any():
+                return None
+            first, last = stats[kept, :2].min(0), (stats[kept, :2] + stats[kept, 2:4]).max(0)
+            low, high = corner + first * step, corner + last * step
+            if not np.any(((first == 0) & (corner > 0)) | ((last == logits.shape[::-1]) & (far < size))):
+                break
+            low, high = low - margin * (first == 0), high + margin * (last == logits.shape[::-1])  # it ran out of the window
+        kept[1:] |= (stats[1:, 0] >= first[0]) & (stats[1:, 0] + stats[1:, 2] <= last[0]) & (stats[1:, 4] < 0.05 * stats[kept, 4].sum())
+        if np.mean(1 / (1 + np.exp(-logits[kept[pieces]]))) < _LEAST_CONFIDENCE:
+            return None
+        logits[~kept[pieces] & (pieces > 0)] = -8
+        probability = 255 / (1 + np.exp(-cv2.resize(logits.clip(-8, 8), (far - corner).tolist())))
+        return Segment(np.where(claimed[window], 0, probability + 0.5).astype(np.uint8), int(corner[0]), int(corner[1]))
+
+
+def load_segmenter(model: PathLike | Segmenter | None = None) -> Segmenter:
+    """The bundled segmenter, an ONNX file from `shiplab train segmenter`, or a SAM 2 model's name or folder."""
+    if model is None:
+        return DeepLabSegmenter()
+    if callable(model):
+        return model
+    if Path(model).suffix.lower() == ".onnx" or Path(model).is_file():
+        return DeepLabSegmenter(model)
+    from shiplab.vision.hub import SamSegmenter
+
+    return SamSegmenter(str(model), DeepLabSegmenter())
