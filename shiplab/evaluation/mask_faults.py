@@ -29,7 +29,12 @@ def cover(mask: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarra
         return covered
     pick = rng.integers(len(rows))
     across, down = np.abs(columns - columns[pick]), rows - rows[pick]
-    distances = (across, np.maximum(across, 3 * (rows.max() - rows)), np.hypot(across, down), columns * rng.choice([-1, 1]))
+    distances = (
+        across,
+        np.maximum(across, 3 * (rows.max() - rows)),
+        np.hypot(across, down),
+        columns * rng.choice([-1, 1]),
+    )
     distance = distances[rng.integers(4)]
     hidden = distance <= np.quantile(distance, share)
     covered[window][rows[hidden], columns[hidden]] = 0

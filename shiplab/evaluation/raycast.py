@@ -40,5 +40,11 @@ def raycast_mask(mesh: ShipMesh, camera: Camera, pose: Pose) -> np.ndarray:
     windows = np.clip(windows, 0, camera.image_size * 2).astype(np.int64)
     used = np.all(windows[:, 2:] > windows[:, :2], axis=1)
     mask = np.zeros(camera.image_size[::-1], np.uint8)
-    _cast(mask, points[faces[used]], windows[used], camera.rotation.T @ np.linalg.inv(camera.matrix), float(camera.height_m))
+    _cast(
+        mask,
+        points[faces[used]],
+        windows[used],
+        camera.rotation.T @ np.linalg.inv(camera.matrix),
+        float(camera.height_m),
+    )
     return mask

@@ -39,7 +39,9 @@ def read_coco(path: Path, document: dict[str, Any]) -> list[LabelledImage]:
             boxes, polygons, regions = [], [], []
             for annotation in by_image[entry["id"]]:
                 outline = annotation.get("segmentation") or []
-                boxes.append((np.reshape(annotation["bbox"], (2, 2)).cumsum(0) / (entry["width"], entry["height"])).ravel())
+                boxes.append(
+                    (np.reshape(annotation["bbox"], (2, 2)).cumsum(0) / (entry["width"], entry["height"])).ravel()
+                )
                 if isinstance(outline, dict):
                     counts = outline["counts"]
                     regions.append(np.array(_unpack_counts(counts) if isinstance(counts, str) else counts, int))

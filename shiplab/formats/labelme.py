@@ -21,7 +21,9 @@ def read_labelme(path: PathLike) -> tuple[LabelledImage, tuple[int, int]]:
         for shape in [shapes[number] for number in ships] or shapes:
             kind, corners = shape.get("shape_type") or "polygon", np.array(shape["points"], float).reshape(-1, 2)
             if kind == "rectangle" and len(corners) == 2:
-                corners = np.array([corners[0], (corners[1, 0], corners[0, 1]), corners[1], (corners[0, 0], corners[1, 1])])
+                corners = np.array(
+                    [corners[0], (corners[1, 0], corners[0, 1]), corners[1], (corners[0, 0], corners[1, 1])]
+                )
             if kind in ("polygon", "rectangle") and len(corners) > 2 and np.isfinite(corners).all():
                 polygons.append(corners / size)
         image = Path(path).parent / PureWindowsPath(document.get("imagePath") or "").as_posix()

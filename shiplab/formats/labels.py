@@ -12,7 +12,21 @@ from PIL import Image, ImageDraw
 from shiplab.media.images import as_mask
 
 _KINDS = {"tanker", "carrier", "ferry", "tug", "barge", "yacht", "cargo", "warship", "cruise", "trawler"}
-_OTHERS = {"person", "car", "bird", "buoy", "sky", "sea", "water", "land", "background", "quay", "pier", "wake", "island"}
+_OTHERS = {
+    "person",
+    "car",
+    "bird",
+    "buoy",
+    "sky",
+    "sea",
+    "water",
+    "land",
+    "background",
+    "quay",
+    "pier",
+    "wake",
+    "island",
+}
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,11 +7,32 @@ import cv2
 import numpy as np
 
 from shiplab.errors import InputError, check_range
-from shiplab.geometry.angles import rotation
+from shiplab.geometry.angles import rotation, wrap_180
 
 MAX_PIXELS = 120_000_000
 
 _LOOKING_NORTH = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
+
+
+@dataclass(frozen=True, slots=True)
+class Calibration:
+    """How well a camera is known.
+
+    `covariance` is over azimuth, pitch and roll in degrees, and the logarithms of height and focal length.
+    `clock_offset_s` is added to the video's clock to get AIS time. `ais_mmsi` and `ais_span_s` say which reports
+    were used, so that they are never used for scoring too.
+    """
+
+    covariance: tuple[tuple[float, ...], ...] = ((0.0,) * 5,) * 5
+    position_sigma_m: float = 0.0
+    clock_offset_s: float = 0.0
+    residual_px: float = 0.0
+    ais_mmsi: tuple[int, ...] = ()
+    ais_span_s: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if [len(row) for row in self.covariance] != [5] * 5 or np.linalg.eigvalsh(self.covariance).min() < -1e-9:
+            raise InputError("calibration.covariance must be a 5x5 covariance matrix. Run `shiplab calibrate` again.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +53,7 @@ class Camera:
     latitude_deg: float | None = None
     longitude_deg: float | None = None
     distortion: tuple[float, ...] = ()
+    calibration: Calibration | None = None
 
     def __post_init__(self) -> None:
         for side in self.image_size:
@@ -123,6 +145,15 @@ class Camera:
         sx, sy = size[0] / self.image_size[0], size[1] / self.image_size[1]
         principal = ((cx + 0.5) * sx - 0.5, (cy + 0.5) * sy - 0.5)
         return replace(self, image_size=size, focal_px=(fx * sx, fy * sy), principal_px=principal)
+
+    def nudged(self, change: np.ndarray) -> "Camera":
+        """This camera moved by a step in the five quantities that `Calibration.covariance` is over."""
+        azimuth, pitch, roll, log_height, log_focal = change[:5].tolist()
+        (fx, _, _), (_, fy, _) = (self.matrix[:2] * math.exp(log_focal)).tolist()
+        return replace(
+            self, azimuth_deg=((self.azimuth_deg or 0) + azimuth) % 360, pitch_deg=min(max((self.pitch_deg or 0) + pitch, -90), 90),
+            roll_deg=wrap_180((self.roll_deg or 0) + roll), height_m=self.height_m * math.exp(log_height), focal_px=(fx, fy),
+        )  # fmt: skip
 
     def cropped(self, left: int, top: int, size: tuple[int, int]) -> "Camera":
         """The camera of a window on this frame, which may reach past its edges."""

@@ -8,9 +8,10 @@ from typing import Any
 import pydantic
 
 from shiplab.errors import InputError
-from shiplab.geometry.camera import Camera
+from shiplab.geometry.camera import Calibration, Camera
 
 FORMAT_VERSION = 1
+_UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
 
 
 class _CameraFile(pydantic.BaseModel, extra="forbid", allow_inf_nan=False):
@@ -26,23 +27,31 @@ class _CameraFile(pydantic.BaseModel, extra="forbid", allow_inf_nan=False):
     longitude_deg: float | None = None
     distortion: tuple[float, ...] = ()
     format_version: int = FORMAT_VERSION
-    calibration: dict[str, Any] | None = None
+    calibration: Calibration | None = None
 
 
 def explain(error: pydantic.ValidationError, keys: list[str]) -> str:
     """The first fault that pydantic found in a TOML table, in a user's terms."""
-    fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-    key = ".".join(str(part) for part in fault["loc"] if isinstance(part, str) and part.isidentifier() and part != "float")
-    if fault["type"] == "extra_forbidden":
+    fault = min(error.errors(), key=lambda fault: fault["type"] not in _UNKNOWN_KEY)
+    key = ".".join(
+        str(part) for part in fault["loc"] if isinstance(part, str) and part.isidentifier() and part != "float"
+    )
+    if fault["type"] in _UNKNOWN_KEY:
         return f"unknown key {fault['loc'][-1]!r}; the keys are {', '.join(keys)}."
-    return f"{key} is missing or too short." if fault["type"] == "missing" else f"{key} is {fault['input']!r}: {fault['msg']}."
+    return (
+        f"{key} is missing or too short."
+        if fault["type"] == "missing"
+        else f"{key} is {fault['input']!r}: {fault['msg']}."
+    )
 
 
 def camera_from_table(table: dict[str, Any]) -> Camera:
     """A camera from a camera file's keys."""
     version = table.get("format_version")
     if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(f"format_version is {version}, newer than this shiplab reads ({FORMAT_VERSION}). Upgrade shiplab.")
+        raise InputError(
+            f"format_version is {version}, newer than this shiplab reads ({FORMAT_VERSION}). Upgrade shiplab."
+        )
     try:
         fields = _CameraFile(**table)
     except pydantic.ValidationError as error:
@@ -51,7 +60,7 @@ def camera_from_table(table: dict[str, Any]) -> Camera:
         raise InputError("give exactly one of focal_px and hfov_deg.")
     if fields.hfov_deg is not None:
         fields.focal_px = Camera.focal_for(fields.image_size[0], fields.hfov_deg)
-    return Camera(**fields.model_dump(exclude={"hfov_deg", "format_version", "calibration"}))
+    return Camera(**{key: value for key, value in fields if key not in ("hfov_deg", "format_version")})
 
 
 def camera_from_toml(text: str, source: object = "the camera file") -> Camera:
@@ -72,4 +81,11 @@ def camera_table(camera: Camera) -> dict[str, Any]:
 def camera_to_toml(camera: Camera) -> str:
     """The text of the camera's file."""
     table = camera_table(camera) | {"format_version": FORMAT_VERSION}
-    return "".join(f"{key} = {json.dumps(value, default=lambda array: array.tolist())}\n" for key, value in table.items())
+    calibration = table.pop("calibration", None)
+
+    def lines(values: dict[str, Any]) -> str:
+        return "".join(
+            f"{key} = {json.dumps(value, default=lambda array: array.tolist())}\n" for key, value in values.items()
+        )
+
+    return lines(table) + (f"\n[calibration]\n{lines(calibration)}" if calibration else "")

@@ -32,7 +32,9 @@ def pinhole_for(camera: Camera) -> tuple[Camera, np.ndarray]:
         camera.distort(camera.undistort(corners)), corners, atol=0.5
     ):
         raise InputError(f"distortion {list(camera.distortion)} folds the picture over inside the frame. Recalibrate.")
-    pinhole = replace(camera.cropped(int(low[0]), int(low[1]), (int(high[0] - low[0]), int(high[1] - low[1]))), distortion=())
+    pinhole = replace(
+        camera.cropped(int(low[0]), int(low[1]), (int(high[0] - low[0]), int(high[1] - low[1]))), distortion=()
+    )
     return pinhole, ideal - low
 
 

@@ -1,7 +1,9 @@
-"""Libraries as folders of masks named by angle, such as `12.3.png`."""
+"""`shiplab library`: describing a library, and exchanging it with a folder of masks named by angle."""
 
 import re
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,12 +22,31 @@ def angle_name(aspect_deg: float) -> str:
     return np.format_float_positional(round(float(aspect_deg), 6), trim="0") + ".png"
 
 
+def library_info(library: PathLike | Library) -> dict[str, Any]:
+    """What a library holds. Sizes in metres are None when the mesh's scale is unknown."""
+    one = as_library(library)
+    mesh, camera = one.mesh, one.camera
+    sized = mesh if mesh and mesh.is_certain("length") else None
+    return {
+        "name": one.name, "templates": len(one), "step_deg": round(float(np.median(np.diff(one.aspects_deg))), 6), "size_px": one.size_px,
+        "frame_size": list(one.frame_size), "faces": mesh and len(mesh.faces), "length_m": sized and sized.length_m,
+        "beam_m": sized and sized.beam_m, "draft_m": sized and sized.draft_m, "range_m": sized and one.range_m,
+        "camera_height_m": camera and camera.height_m, "hfov_deg": camera and camera.hfov_deg, "pitch_deg": camera and camera.pitch_deg,
+        "scale_weights": None if one.scale_weights is None else one.scale_weights.tolist(),
+        "decisions": [asdict(decision) for decision in mesh.decisions] if mesh else [],
+    }  # fmt: skip
+
+
 def export_library(library: PathLike | Library, output: PathLike) -> Path:
     """Write each template as `<aspect>.png`. They import again with `zero="bow", direction="cw"`."""
     loaded, folder = as_library(library), Path(output)
     if folder.is_dir() and files_in(folder, IMAGE_SUFFIXES):
         raise InputError(f"{folder}: already holds images, which could be overwritten. Choose an empty or new folder.")
-    run(lambda i: write_image(folder / angle_name(loaded.aspects_deg[i]), loaded.template(i)), range(len(loaded)), "Exporting")
+    run(
+        lambda i: write_image(folder / angle_name(loaded.aspects_deg[i]), loaded.template(i)),
+        range(len(loaded)),
+        "Exporting",
+    )
     return folder
 
 
@@ -33,11 +54,15 @@ def angle_of(path: Path) -> float:
     """The angle that a file is named by."""
     match = re.fullmatch(r"\s*([-+]?\d+(?:[.,]\d+)?)\s*(?:\N{DEGREE SIGN}|deg)?\s*", path.stem)
     if match is None or abs(angle := float(match[1].replace(",", "."))) > 360:
-        raise InputError(f"{path}: is not named by an angle of at most 360 degrees, such as 12.3.png. Rename or move it.")
+        raise InputError(
+            f"{path}: is not named by an angle of at most 360 degrees, such as 12.3.png. Rename or move it."
+        )
     return angle
 
 
-def import_library(folder: PathLike, output: PathLike | None = None, *, zero: str, direction: str, size_px: int = 512) -> Library:
+def import_library(
+    folder: PathLike, output: PathLike | None = None, *, zero: str, direction: str, size_px: int = 512
+) -> Library:
     """Make a library from masks of the whole frame. Having no mesh, it serves the paper's methods only.
 
     `zero` is the end that faces the camera in `0.png`. `direction` is the way the camera moves round the ship, seen
@@ -48,7 +73,9 @@ def import_library(folder: PathLike, output: PathLike | None = None, *, zero: st
     check_size(size_px)
     paths = files_in(Path(folder), IMAGE_SUFFIXES) if Path(folder).is_dir() else []
     if not 2 <= len(paths) <= MAX_TEMPLATES + 1:
-        raise InputError(f"{folder}: holds {len(paths):,} images; a library takes from 2 to the limit of {MAX_TEMPLATES:,}.")
+        raise InputError(
+            f"{folder}: holds {len(paths):,} images; a library takes from 2 to the limit of {MAX_TEMPLATES:,}."
+        )
     protect_inputs([output] if output else [], paths)
     by_aspect: dict[float, Path] = {}
     for path in sorted(paths, key=lambda path: abs(angle_of(path))):
@@ -61,7 +88,9 @@ def import_library(folder: PathLike, output: PathLike | None = None, *, zero: st
     def template(aspect: float) -> np.ndarray:
         mask = as_mask(by_aspect[aspect])
         if mask.shape != shape:
-            raise InputError(f"{by_aspect[aspect]}: is not {shape[1]}x{shape[0]} like {paths[0].name}. Use one frame size.")
+            raise InputError(
+                f"{by_aspect[aspect]}: is not {shape[1]}x{shape[0]} like {paths[0].name}. Use one frame size."
+            )
         runs = from_mask(resize(mask, (size_px, size_px)) > 127)
         if not len(runs):
             raise InputError(f"{by_aspect[aspect]}: is blank. Render it again or remove it.")
@@ -69,7 +98,9 @@ def import_library(folder: PathLike, output: PathLike | None = None, *, zero: st
 
     aspects = sorted(by_aspect)
     name = Path(output or Path(folder).resolve()).stem
-    library = Library(name, np.array(aspects), *pack(run(template, aspects, "Importing")), size_px, (shape[1], shape[0]))
+    library = Library(
+        name, np.array(aspects), *pack(run(template, aspects, "Importing")), size_px, (shape[1], shape[0])
+    )
     if output:
         save_library(library, output)
     return library

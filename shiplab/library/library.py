@@ -68,7 +68,9 @@ def aspects_at(step_deg: float) -> np.ndarray:
     """Aspects from 0 in equal steps."""
     check_range("--step", step_deg, 0, 180, above=True)
     if 360 / step_deg > MAX_TEMPLATES + 1e-6:
-        raise InputError(f"--step is {step_deg:g}, which is over the limit of {MAX_TEMPLATES:,} templates. Pass at least 0.01.")
+        raise InputError(
+            f"--step is {step_deg:g}, which is over the limit of {MAX_TEMPLATES:,} templates. Pass at least 0.01."
+        )
     return np.round(np.arange(np.ceil(360 / step_deg - 1e-6)) * step_deg, 9)
 
 
@@ -78,7 +80,12 @@ def pack(templates: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def build_library(
-    mesh: ShipMesh, *, step_deg: float = 0.1, camera_height_m: float = 0.5, range_m: float | None = None, size_px: int = 512
+    mesh: ShipMesh,
+    *,
+    step_deg: float = 0.1,
+    camera_height_m: float = 0.5,
+    range_m: float | None = None,
+    size_px: int = 512,
 ) -> Library:
     """Render the whole 16:9 frame at every aspect, stretched to a square. The default range is one ship length."""
     aspects = aspects_at(step_deg)
@@ -88,5 +95,7 @@ def build_library(
     poses = [Pose.from_aspect(aspect, range_m) for aspect in aspects.tolist()]
     templates = silhouette_runs(mesh, camera.resized((size_px, size_px)), poses)
     if blank := sum(not len(runs) for runs in templates):
-        raise InputError(f"{mesh.name}: {blank} templates are blank, as so little is above water. Pass a smaller --draft.")
+        raise InputError(
+            f"{mesh.name}: {blank} templates are blank, as so little is above water. Pass a smaller --draft."
+        )
     return Library(mesh.name, aspects, *pack(templates), size_px, camera.image_size, mesh, camera, range_m)

@@ -23,7 +23,9 @@ _LARGEST_ARRAY_BYTES = 1_000_000_000
 def _put(group: h5py.Group, **arrays: np.ndarray | None) -> None:
     for name, array in arrays.items():
         if array is not None:
-            group.create_dataset(name, data=array, compression="gzip", compression_opts=1, shuffle=True, fletcher32=True)
+            group.create_dataset(
+                name, data=array, compression="gzip", compression_opts=1, shuffle=True, fletcher32=True
+            )
 
 
 def save_library(library: Library, path: PathLike) -> None:
@@ -82,9 +84,17 @@ def _read(file: h5py.File) -> Library:
     size, (width, height) = int(group.attrs["size_px"]), group.attrs["frame_size"].tolist()
     if len(group["aspects_deg"]) > MAX_TEMPLATES or not 0 < size <= MAX_SIZE_PX or size % 16:
         raise ValueError(f"it is past the limit of {MAX_TEMPLATES:,} templates of {MAX_SIZE_PX} px")
-    aspects, runs, offsets = _array(group, "aspects_deg", float), _array(group, "runs", np.uint32), _array(group, "offsets", np.int64)
+    aspects, runs, offsets = (
+        _array(group, "aspects_deg", float),
+        _array(group, "runs", np.uint32),
+        _array(group, "offsets", np.int64),
+    )
     lengths, falls = np.diff(offsets), np.flatnonzero(runs[1:] < runs[:-1]) + 1
-    if lengths.shape != aspects.shape or (offsets[0], offsets[-1]) != (0, len(runs)) or np.any(lengths % 2 | (lengths < 0)):
+    if (
+        lengths.shape != aspects.shape
+        or (offsets[0], offsets[-1]) != (0, len(runs))
+        or np.any(lengths % 2 | (lengths < 0))
+    ):
         raise ValueError("its template offsets are inconsistent")
     if runs.max() > size * size or not np.isin(falls, offsets).all():
         raise ValueError("its template runs are out of order")
@@ -113,7 +123,9 @@ def load_library(path: PathLike) -> Library:
             if str(file.attrs.get("format")) != FORMAT:
                 raise foreign
             if (version := int(file.attrs["format_version"])) > FORMAT_VERSION:
-                raise InputError(f"{path}: has format {version}, newer than this shiplab reads ({FORMAT_VERSION}). Upgrade shiplab.")
+                raise InputError(
+                    f"{path}: has format {version}, newer than this shiplab reads ({FORMAT_VERSION}). Upgrade shiplab."
+                )
             return _read(file)
     except InputError:
         raise

@@ -34,7 +34,9 @@ class FitIndex:
             import fast_simplification
 
             welded, faces = weld(mesh.vertices.astype(float) / mesh.length_m, mesh.faces)
-            vertices, faces = fast_simplification.simplify(welded, faces, target_count=min(_MOST_FACES, len(faces) - 1), agg=5)
+            vertices, faces = fast_simplification.simplify(
+                welded, faces, target_count=min(_MOST_FACES, len(faces) - 1), agg=5
+            )
             light = ShipMesh(mesh.name, (vertices * mesh.length_m).astype(np.float32), faces.astype(np.int32))
         model = light.edges
         cut = cut_by_water(model, np.array([0.0, 0, 1, 0]))
@@ -44,7 +46,9 @@ class FitIndex:
 
         def ring(place: tuple[int, ...]) -> None:
             elevation, distance = np.radians(ELEVATIONS_DEG[place[0]]), size * DISTANCES[place[1]]
-            camera = Camera((2, 2), 1000 * DISTANCES[place[1]], distance * np.sin(elevation), pitch_deg=-np.degrees(elevation))
+            camera = Camera(
+                (2, 2), 1000 * DISTANCES[place[1]], distance * np.sin(elevation), pitch_deg=-np.degrees(elevation)
+            )
             away = Pose(90, 0, distance * np.cos(elevation)).to_world()
             projection, eye = camera.projection @ away, camera.position - away[:3, 3]
             for turn, out in zip(turns, sketches[place], strict=True):

@@ -98,7 +98,9 @@ def gather(part: np.ndarray, left: int, top: int, frame_size: tuple[int, int], s
     np.multiply(part, np.float32(1 / 255), out=inner)
     inner -= np.float32(0.5)
     frame = np.array([pad - left, pad - top, frame_size[0] + pad - left, frame_size[1] + pad - top])
-    coverage[:, : max(frame[0], 0)] = coverage[:, frame[2] :] = coverage[: max(frame[1], 0)] = coverage[frame[3] :] = np.nan
+    coverage[:, : max(frame[0], 0)] = coverage[:, frame[2] :] = coverage[: max(frame[1], 0)] = coverage[frame[3] :] = (
+        np.nan
+    )
     sketch_spacing, thin = sketch_grid(width - 4, height - 4, sketch_points)
     sketch_spacing = float(max(round(sketch_spacing), 1))
     sketch = _outline(coverage, sketch_spacing, thin)
@@ -110,4 +112,6 @@ def gather(part: np.ndarray, left: int, top: int, frame_size: tuple[int, int], s
     for side, touches in enumerate((left == 0, top == 0, left + width == frame_size[0], top + height == frame_size[1])):
         if touches and (part[:, 0], part[0], part[:, -1], part[-1])[side].max() > 127:
             box[side] = frame[side] - 0.5
-    return Evidence(coverage, (float(left - pad), float(top - pad)), frame - 0.5, box, sketch, sketch_spacing, outline, spacing)
+    return Evidence(
+        coverage, (float(left - pad), float(top - pad)), frame - 0.5, box, sketch, sketch_spacing, outline, spacing
+    )

@@ -46,7 +46,10 @@ class Candidate:
 
 def _beliefs(mesh: ShipMesh, camera: Camera | None, size: tuple[int, int], origin: tuple[float, float]) -> Beliefs:
     lens_matrix = (camera or Camera(size, 1, 1)).matrix
-    pitch, roll = (math.nan if a is None else math.radians(a) for a in ((camera.pitch_deg, camera.roll_deg) if camera else (None, None)))
+    pitch, roll = (
+        math.nan if a is None else math.radians(a)
+        for a in ((camera.pitch_deg, camera.roll_deg) if camera else (None, None))
+    )
     return Beliefs(
         principal=(lens_matrix[0, 2] - origin[0], lens_matrix[1, 2] - origin[1]),
         pixel_aspect=lens_matrix[1, 1] / lens_matrix[0, 0],
@@ -63,7 +66,10 @@ def _beliefs(mesh: ShipMesh, camera: Camera | None, size: tuple[int, int], origi
 
 def _placement(fit: Refined, beliefs: Beliefs, camera: Camera) -> tuple[Pose, Camera]:
     x, derived = fit.x.tolist(), fit.derived.tolist()
-    focal, bearing = math.exp(x[state.FOCAL]), wrap_360(math.degrees(derived[state.BEARING]) + (camera.azimuth_deg or 0))
+    focal, bearing = (
+        math.exp(x[state.FOCAL]),
+        wrap_360(math.degrees(derived[state.BEARING]) + (camera.azimuth_deg or 0)),
+    )
     range_m = math.exp(x[state.FOCAL] - x[state.SCALE]) * math.cos(x[state.ELEVATION])
     pose = replace(
         Pose.from_aspect(math.degrees(x[ASPECT]), range_m, bearing),
@@ -95,14 +101,14 @@ def _ranked(
     return distinct
 
 
-def _rivals(library: Library, evidence: Evidence, beliefs: Beliefs) -> list[Refined]:
+def _rivals(library: Library, evidence: Evidence, beliefs: Beliefs, near_deg: float | None) -> list[Refined]:
     """The best fit and its nearest rivals, fully refined."""
     index, first_noise = library.fit_index, max(1.2, 0.12 * evidence.sketch_spacing)
 
     def first_look(x: np.ndarray) -> Refined:
         return refine(index.mesh.edges, evidence, beliefs, x, first_noise, 2.0, 2, 3)
 
-    starts, costs = rough_states(index.sketches, evidence, beliefs)
+    starts, costs = rough_states(index.sketches, evidence, beliefs, near_deg=near_deg)
     fits = [first_look(x) for rank, x in enumerate(starts) if rank < 2 or costs[rank] < 1.25 * costs[0] + 0.03]
     if not (found := _ranked(fits, evidence, beliefs, 3)):
         return []
@@ -135,8 +141,13 @@ def _evidence(mask: np.ndarray, camera: Camera | None) -> tuple[Evidence, Camera
     return (evidence, camera) if min(len(evidence.sketch), len(evidence.outline)) >= 12 else None
 
 
-def fit_fleet(mask: np.ndarray, libraries: Sequence[Library], camera: Camera | None = None) -> list[tuple[Library, list[Candidate]]]:
-    """The likeliest ships for a uint8 mask, best first, each with its rival poses. Empty if there is no outline."""
+def fit_fleet(
+    mask: np.ndarray, libraries: Sequence[Library], camera: Camera | None = None, near_deg: float | None = None
+) -> list[tuple[Library, list[Candidate]]]:
+    """The likeliest ships for a uint8 mask, best first, each with its rival poses. Empty if there is no outline.
+
+    `near_deg` is an aspect to start from, such as the last frame's.
+    """
     meshes = {library: library.require_mesh("--method fit. Use --method ms-ssim") for library in libraries}
     if (found := _evidence(mask, camera)) is None:
         return []
@@ -144,14 +155,24 @@ def fit_fleet(mask: np.ndarray, libraries: Sequence[Library], camera: Camera | N
     size = pinhole.image_size if pinhole else (mask.shape[1], mask.shape[0])
     beliefs = {library: _beliefs(mesh, pinhole, size, evidence.origin) for library, mesh in meshes.items()}
     if len(libraries) > _SHIPS_FITTED:
-        glances = run(lambda one: rough_states(one.fit_index.sketches, evidence, beliefs[one], glance=True)[1], libraries)
+        glances = run(
+            lambda one: rough_states(one.fit_index.sketches, evidence, beliefs[one], glance=True)[1], libraries
+        )
         libraries = [libraries[i] for i in np.argsort([costs.min(initial=np.inf) for costs in glances])[:_SHIPS_FITTED]]
-    rivals = run(lambda one: _rivals(one, evidence, beliefs[one]), libraries)
+    rivals = run(lambda one: _rivals(one, evidence, beliefs[one], near_deg), libraries)
     noise_px = min((fit.noise_px for fits in rivals for fit in fits), default=1.0)
     outline_px, fleet = len(evidence.outline) * evidence.spacing, []
     for library, fits in zip(libraries, rivals, strict=True):
         candidates = [
-            Candidate(*_placement(fit, beliefs[library], camera or Camera(size, 1, 1)), math.degrees(fit.sigma_rad), fit.range_sigma, fit.noise_px, *shares, cost, outline_px)
+            Candidate(
+                *_placement(fit, beliefs[library], camera or Camera(size, 1, 1)),
+                math.degrees(fit.sigma_rad),
+                fit.range_sigma,
+                fit.noise_px,
+                *shares,
+                cost,
+                outline_px,
+            )
             for fit, cost, shares in _ranked(fits, evidence, beliefs[library], 1, noise_px)
         ]
         fleet += [(library, candidates)] * bool(candidates)

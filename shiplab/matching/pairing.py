@@ -36,7 +36,9 @@ def nearest(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 @inline
-def separation(model: np.ndarray, i: int, mask: np.ndarray, j: int, turn_px: float, spacing: float) -> tuple[float, float]:
+def separation(
+    model: np.ndarray, i: int, mask: np.ndarray, j: int, turn_px: float, spacing: float
+) -> tuple[float, float]:
     """How far a mask point lies outside a model point's tangent, and the square of what else parts the two."""
     du, dv, nx, ny = mask[0, j] - model[0, i], mask[1, j] - model[1, i], model[2, i] / turn_px, model[3, i] / turn_px
     sideways = max(abs(du * ny - dv * nx) - 0.6 * spacing, 0.0)

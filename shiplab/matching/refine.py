@@ -35,7 +35,10 @@ def _edge_along(coverage: np.ndarray, u: float, v: float, nx: float, ny: float, 
     """The signed distance along a normal to the nearest place where the mask ends in that direction."""
     ahead = behind = coverage_at(coverage, u, v)
     for step in range(1, reach + 1):
-        further, back = coverage_at(coverage, u + step * nx, v + step * ny), coverage_at(coverage, u - step * nx, v - step * ny)
+        further, back = (
+            coverage_at(coverage, u + step * nx, v + step * ny),
+            coverage_at(coverage, u - step * nx, v - step * ny),
+        )
         if ahead > 0 >= further:
             return step - 1 + ahead / (ahead - further)
         if back > 0 >= behind:
@@ -49,7 +52,9 @@ def _measure(points: np.ndarray, evidence: Evidence, noise_px: float) -> tuple[n
     """Each point's residual, and the spread of those that are not outliers."""
     coverage, residuals, reach = evidence.coverage, np.empty(len(points)), int(3.5 * noise_px) + 3
     for i in range(len(points)):
-        residuals[i] = _edge_along(coverage, points[i, PIXEL], points[i, PIXEL + 1], points[i, NORMAL], points[i, NORMAL + 1], reach)
+        residuals[i] = _edge_along(
+            coverage, points[i, PIXEL], points[i, PIXEL + 1], points[i, NORMAL], points[i, NORMAL + 1], reach
+        )
     spread = noise_px
     for _ in range(3):
         total = count = 1e-9
@@ -67,7 +72,9 @@ def _weigh(points: np.ndarray, residuals: np.ndarray, noise_px: float, spacing: 
     for i in range(len(points)):
         if not math.isnan(residuals[i]):
             trust = min(max((points[i, ROOM] - 1) / (8 * noise_px), 0.0), 1.0) * (0.6 if points[i, SLIDE + 2] else 1.0)
-            weights[i] = trust * spacing / CORRELATION_PX / noise_px**2 / (1 + (residuals[i] / (3 * noise_px)) ** 2) ** 2
+            weights[i] = (
+                trust * spacing / CORRELATION_PX / noise_px**2 / (1 + (residuals[i] / (3 * noise_px)) ** 2) ** 2
+            )
     return weights
 
 
@@ -78,7 +85,9 @@ def _draw(model: EdgeModel, derived: np.ndarray, evidence: Evidence, spacing: fl
     segments, weights = contour(model, cut, derived[EYE : EYE + 3], derived[:WATER].reshape(3, 4))
     rows, columns = evidence.coverage.shape
     margin = spacing * math.ceil(max(rows, columns) / spacing)
-    points = trace(model, cut, segments, weights, np.array([-margin, -margin, columns + margin, rows + margin]), spacing, 0.0)
+    points = trace(
+        model, cut, segments, weights, np.array([-margin, -margin, columns + margin, rows + margin]), spacing, 0.0
+    )
     count = 0
     for i in range(len(points)):
         if count < MOST_POINTS and is_in_frame(evidence.frame, points[i, PIXEL], points[i, PIXEL + 1]):
@@ -89,7 +98,14 @@ def _draw(model: EdgeModel, derived: np.ndarray, evidence: Evidence, spacing: fl
 
 
 @kernel
-def _sigma(system: np.ndarray, gradients: np.ndarray, slopes: np.ndarray, points: np.ndarray, weights: np.ndarray, noise_px: float) -> float:
+def _sigma(
+    system: np.ndarray,
+    gradients: np.ndarray,
+    slopes: np.ndarray,
+    points: np.ndarray,
+    weights: np.ndarray,
+    noise_px: float,
+) -> float:
     """The formal error of a quantity with these slopes, plus what follows if each stretch of outline is off by a shared amount."""
     response = state.solve(system, slopes)
     cells = np.zeros((8, 4, 4))
@@ -106,7 +122,16 @@ def _sigma(system: np.ndarray, gradients: np.ndarray, slopes: np.ndarray, points
 
 
 @kernel
-def refine(model: EdgeModel, evidence: Evidence, beliefs: Beliefs, start: np.ndarray, noise_px: float, slack: float, draws: int, stride: int) -> Refined:
+def refine(
+    model: EdgeModel,
+    evidence: Evidence,
+    beliefs: Beliefs,
+    start: np.ndarray,
+    noise_px: float,
+    slack: float,
+    draws: int,
+    stride: int,
+) -> Refined:
     """Refine a state, redrawing at most `draws` times with points `stride` times as far apart as the mask's."""
     x, derived, spacing = start.copy(), np.empty(DERIVED), stride * evidence.spacing
     points, residuals, sigma, range_sigma = np.zeros((0, COLUMNS)), np.zeros(0), np.inf, np.inf
@@ -126,7 +151,9 @@ def refine(model: EdgeModel, evidence: Evidence, beliefs: Beliefs, start: np.nda
                 break
             noise_px = min(max(spread, 0.7 * noise_px), 1.2 * noise_px)
             weights = _weigh(points, residuals, noise_px, spacing)
-            system, gradients, heading = state.linearise(x, derived, beliefs, slack, points, np.nan_to_num(residuals), weights)
+            system, gradients, heading = state.linearise(
+                x, derived, beliefs, slack, points, np.nan_to_num(residuals), weights
+            )
             if step == 3:
                 sigma = _sigma(system, gradients, heading, points, weights, noise_px)
                 range_sigma = _sigma(system, gradients, log_range, points, weights, noise_px)
@@ -166,4 +193,9 @@ def judge(fit: Refined, evidence: Evidence, noise_px: float, stride: int) -> tup
         explained += squared < within**2
         excess += outside > 1.5 * within
     count = mask.shape[1]
-    return (model_cost / total + (mask_cost + cap * excess) / count) / 2, followed / total, explained / count, excess / count
+    return (
+        (model_cost / total + (mask_cost + cap * excess) / count) / 2,
+        followed / total,
+        explained / count,
+        excess / count,
+    )

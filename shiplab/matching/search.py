@@ -37,14 +37,20 @@ def _sketch_at(sketches: np.ndarray, x: np.ndarray, beliefs: Beliefs, derived: n
     while count < len(stored) and (stored[count, 3] != 0 or stored[count, 4] != 0):
         for k in range(3):
             points[count, k] = stored[count, k] * beliefs.length_m
-        points[count, NORMAL], points[count, NORMAL + 1], points[count, SLIDE + 2] = stored[count, 3], stored[count, 4], stored[count, 5]
+        points[count, NORMAL], points[count, NORMAL + 1], points[count, SLIDE + 2] = (
+            stored[count, 3],
+            stored[count, 4],
+            stored[count, 5],
+        )
         count += 1
     state.project(points[:count], derived, 0.0)
     return points[:count]
 
 
 @kernel
-def _compare(model: np.ndarray, mask: np.ndarray, frame: np.ndarray, spacing: float, tolerance: float) -> tuple[float, np.ndarray, np.ndarray]:
+def _compare(
+    model: np.ndarray, mask: np.ndarray, frame: np.ndarray, spacing: float, tolerance: float
+) -> tuple[float, np.ndarray, np.ndarray]:
     """The misfit from 0 to about 1, and each model point's pull along its normal with its weight.
 
     Ship that the mask lacks costs less than mask that the ship lacks, since only the first can be an obstacle.
@@ -84,7 +90,9 @@ def _box(points: np.ndarray) -> tuple[float, float, float, float]:
 
 
 @kernel
-def lay_out(sketches: np.ndarray, evidence: Evidence, beliefs: Beliefs, guesses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def lay_out(
+    sketches: np.ndarray, evidence: Evidence, beliefs: Beliefs, guesses: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """States and misfits for each guess (aspect, distance in lengths, elevation), laid on the mask in several ways."""
     left, top, right, bottom = evidence.box
     width, height, spacing = max(right - left, 1.0), max(bottom - top, 1.0), evidence.sketch_spacing
@@ -95,10 +103,15 @@ def lay_out(sketches: np.ndarray, evidence: Evidence, beliefs: Beliefs, guesses:
     for g in range(len(guesses)):
         x = np.zeros(UNKNOWNS)
         x[ASPECT], x[U], x[V], x[ELEVATION] = guesses[g, 0], left + width / 2, bottom, guesses[g, 2]
-        x[SCALE], x[ROLL] = math.log(width / beliefs.length_m), 0.0 if math.isnan(beliefs.roll_rad) else beliefs.roll_rad
+        x[SCALE], x[ROLL] = (
+            math.log(width / beliefs.length_m),
+            0.0 if math.isnan(beliefs.roll_rad) else beliefs.roll_rad,
+        )
         x[FOCAL] = math.log(width * guesses[g, 1] if math.isnan(beliefs.focal_px) else beliefs.focal_px)
         x[FOCAL] += max(math.log(0.5 * beliefs.frame_px) - x[FOCAL], 0.0) * math.isnan(beliefs.focal_px)
-        x[SCALE] = x[FOCAL] - math.log(beliefs.length_m * (guesses[g, 1] if math.isnan(beliefs.focal_px) else max(beliefs.focal_px / width, 1)))
+        x[SCALE] = x[FOCAL] - math.log(
+            beliefs.length_m * (guesses[g, 1] if math.isnan(beliefs.focal_px) else max(beliefs.focal_px / width, 1))
+        )
         _rescale(x, 1.0, beliefs)
         for attempt in range(4):
             points = _sketch_at(sketches, x, beliefs, derived)
@@ -116,8 +129,14 @@ def lay_out(sketches: np.ndarray, evidence: Evidence, beliefs: Beliefs, guesses:
             model = unmoved.copy()
             for k in range(len(layings)):
                 factor = layings[k, 0] * width / wide if layings[k, 0] else height / tall
-                fits = (0.62 < factor * tall / height < (9 if cut[1] or cut[3] else 1.9)) and factor * wide > 0.75 * width
-                if fits and (k >= _WHOLE_LAYINGS or factor * wide < 1.6 * width) and (k < _WHOLE_LAYINGS or cut[2 - 2 * int(layings[k, 1])]):
+                fits = (
+                    0.62 < factor * tall / height < (9 if cut[1] or cut[3] else 1.9)
+                ) and factor * wide > 0.75 * width
+                if (
+                    fits
+                    and (k >= _WHOLE_LAYINGS or factor * wide < 1.6 * width)
+                    and (k < _WHOLE_LAYINGS or cut[2 - 2 * int(layings[k, 1])])
+                ):
                     du = left + layings[k, 1] * width - factor * (u + layings[k, 1] * wide)
                     dv = top + layings[k, 2] * height - factor * (v + layings[k, 2] * tall)
                     for i in range(model.shape[1]):
@@ -131,7 +150,9 @@ def lay_out(sketches: np.ndarray, evidence: Evidence, beliefs: Beliefs, guesses:
 
 
 @kernel
-def pull_in(sketches: np.ndarray, evidence: Evidence, beliefs: Beliefs, states: np.ndarray, tolerances: np.ndarray) -> np.ndarray:
+def pull_in(
+    sketches: np.ndarray, evidence: Evidence, beliefs: Beliefs, states: np.ndarray, tolerances: np.ndarray
+) -> np.ndarray:
     """Move each state onto the mask, one step for each tolerance but the last, at which its misfit is returned."""
     spacing, costs = evidence.sketch_spacing, np.full(len(states), np.inf)
     mask, derived = as_features(evidence.sketch, 0, 2, spacing), np.empty(DERIVED)
@@ -142,7 +163,9 @@ def pull_in(sketches: np.ndarray, evidence: Evidence, beliefs: Beliefs, states: 
             if len(points) < 8 or not state.is_in_front(derived, beliefs):
                 break
             tolerance = max(tolerances[turn] * spacing, 1.5)
-            cost, pulls, weights = _compare(as_features(points, PIXEL, NORMAL, spacing), mask, evidence.frame, spacing, tolerance)
+            cost, pulls, weights = _compare(
+                as_features(points, PIXEL, NORMAL, spacing), mask, evidence.frame, spacing, tolerance
+            )
             if turn + 1 == len(tolerances):
                 costs[s] = cost + 0.006 * state.prior_cost(x, derived, beliefs, _SLACK_DEG)
             else:
@@ -167,16 +190,25 @@ def varied_best(states: np.ndarray, costs: np.ndarray, count: int, apart_deg: fl
     return chosen[:found]
 
 
-def rough_states(sketches: np.ndarray, evidence: Evidence, beliefs: Beliefs, glance: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    """Rival states that fit the mask roughly, best first, and their misfits. A `glance` follows up far fewer."""
+def rough_states(
+    sketches: np.ndarray, evidence: Evidence, beliefs: Beliefs, glance: bool = False, near_deg: float | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rival states that fit the mask roughly, best first, and their misfits.
+
+    A `glance` follows up far fewer, and `near_deg` tries only the aspects round that one.
+    """
     distances = [1.3, 3.5] if math.isnan(beliefs.focal_px) else [2.0]
     elevations = np.radians([0.5, 4, 10, 19, 31, 46, 63]) if math.isnan(beliefs.height_m) else [0.0]
-    aspects = np.linspace(0, 2 * math.pi, ASPECTS, endpoint=False)
+    aspects = (
+        np.linspace(0, 2 * math.pi, ASPECTS, endpoint=False)
+        if near_deg is None
+        else np.radians(near_deg + np.arange(-8.0, 9, 4))
+    )
     guesses = np.stack(np.meshgrid(aspects, distances, elevations, indexing="ij"), 3)
     if guesses[0].size > 3:  # a chequerboard of the guesses covers them well enough
         guesses = guesses[np.indices(guesses.shape[:3]).sum(0) % 2 == 0]
     states, costs = lay_out(sketches, evidence, beliefs, guesses.reshape(-1, 3))
-    wide = 12 if glance else 56 if guesses.size == 3 * ASPECTS else 112
+    wide = 12 if glance or near_deg is not None else 56 if guesses.size == 3 * ASPECTS else 112
     for count, apart_deg, alike, tolerances in ((wide, 7, 4, _FIRST_TOLERANCES), (wide // 4, 5, 2, _LAST_TOLERANCES)):
         states = states[varied_best(states, costs, count, apart_deg, alike)]
         costs = pull_in(sketches, evidence, beliefs, states, tolerances)

@@ -19,7 +19,9 @@ FLOOR = 1e-6  # covariance can be negative, and a fractional power of that is un
 
 
 @kernel
-def _differences(runs: np.ndarray, offsets: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def _differences(
+    runs: np.ndarray, offsets: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Each template's change from the last, at each scale, in counts of ship pixels a cell.
 
     Returns where each (template, scale) list ends, the cells and their changes, and each template's count and its
@@ -87,7 +89,9 @@ def _pyramid(query: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _terms(query: np.ndarray, ends: np.ndarray, cells: np.ndarray, changes: np.ndarray, totals: np.ndarray, squares: np.ndarray) -> np.ndarray:
+def _terms(
+    query: np.ndarray, ends: np.ndarray, cells: np.ndarray, changes: np.ndarray, totals: np.ndarray, squares: np.ndarray
+) -> np.ndarray:
     sums, own_squares = _pyramid(query)
     own_mean = sums[: query.size].sum() / query.size
     terms, products, start = np.empty((SCALES + 1, len(ends))), np.zeros(SCALES, np.int64), 0

@@ -90,10 +90,20 @@ def is_in_front(derived: np.ndarray, beliefs: Beliefs) -> bool:
 def _surprises(x: np.ndarray, derived: np.ndarray, beliefs: Beliefs, slack: float, out: np.ndarray) -> None:
     """How many sigmas each belief is off. `slack` widens the tight ones while the pose is still rough."""
     b, loose = beliefs, slack * _DEGREE
-    out[0] = (x[FOCAL] - math.log(1.3 * b.frame_px)) / 1.0 if math.isnan(b.focal_px) else (x[FOCAL] - math.log(b.focal_px)) / 2e-3
-    out[1] = x[ELEVATION] / 0.4 if math.isnan(b.height_m) else (derived[HEIGHT] - b.height_m) / (0.05 + 0.015 * b.height_m)
+    out[0] = (
+        (x[FOCAL] - math.log(1.3 * b.frame_px)) / 1.0
+        if math.isnan(b.focal_px)
+        else (x[FOCAL] - math.log(b.focal_px)) / 2e-3
+    )
+    out[1] = (
+        x[ELEVATION] / 0.4 if math.isnan(b.height_m) else (derived[HEIGHT] - b.height_m) / (0.05 + 0.015 * b.height_m)
+    )
     out[2] = 0.0 if math.isnan(b.pitch_rad) else (derived[PITCH] - b.pitch_rad) / (0.1 * _DEGREE + loose)
-    out[3] = x[ROLL] / (0.7 * _DEGREE + loose) if math.isnan(b.roll_rad) else (x[ROLL] - b.roll_rad) / (0.05 * _DEGREE + loose)
+    out[3] = (
+        x[ROLL] / (0.7 * _DEGREE + loose)
+        if math.isnan(b.roll_rad)
+        else (x[ROLL] - b.roll_rad) / (0.05 * _DEGREE + loose)
+    )
     out[4] = x[HEEL] / (1.8 * _DEGREE)
     out[5] = x[TRIM] / (0.1 * _DEGREE)
     out[6] = x[SINK] / b.sink_sigma_m
@@ -139,7 +149,13 @@ def project(points: np.ndarray, d: np.ndarray, edge_px: float) -> None:
 
 @kernel
 def linearise(
-    x: np.ndarray, d: np.ndarray, beliefs: Beliefs, slack: float, points: np.ndarray, residuals: np.ndarray, weights: np.ndarray
+    x: np.ndarray,
+    d: np.ndarray,
+    beliefs: Beliefs,
+    slack: float,
+    points: np.ndarray,
+    residuals: np.ndarray,
+    weights: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The normal equations, with the right-hand side as the last row; each point's gradient; and the heading's.
 
@@ -163,12 +179,21 @@ def linearise(
             px, py, pz, wet = _afloat(points, i, d)
             inverse = 1 / (d[8] * px + d[9] * py + d[10] * pz + d[11])
             gu, gv = points[i, NORMAL] * inverse, points[i, NORMAL + 1] * inverse
-            gw = -gu * (points[i, PIXEL] - x[EDGE] * points[i, NORMAL]) - gv * (points[i, PIXEL + 1] - x[EDGE] * points[i, NORMAL + 1])
+            gw = -gu * (points[i, PIXEL] - x[EDGE] * points[i, NORMAL]) - gv * (
+                points[i, PIXEL + 1] - x[EDGE] * points[i, NORMAL + 1]
+            )
             rise = 0.0
             for axis in range(3 * wet):
-                rise -= (gu * d[axis] + gv * d[4 + axis] + gw * d[8 + axis]) * (1.0 if axis == 2 else points[i, SLIDE + axis])
+                rise -= (gu * d[axis] + gv * d[4 + axis] + gw * d[8 + axis]) * (
+                    1.0 if axis == 2 else points[i, SLIDE + axis]
+                )
             for row, g in enumerate((gu, gv, gw, rise)):
-                by_derived[4 * row], by_derived[4 * row + 1], by_derived[4 * row + 2], by_derived[4 * row + 3] = g * px, g * py, g * pz, g
+                by_derived[4 * row], by_derived[4 * row + 1], by_derived[4 * row + 2], by_derived[4 * row + 3] = (
+                    g * px,
+                    g * py,
+                    g * pz,
+                    g,
+                )
             for k in range(UNKNOWNS - 1):
                 total = 0.0
                 for j in range(16):
@@ -213,7 +238,9 @@ def solve(system: np.ndarray, right: np.ndarray) -> np.ndarray:
 def advance(x: np.ndarray, system: np.ndarray, beliefs: Beliefs, stride: float) -> None:
     """Take `stride` times the Gauss-Newton step, or as much of it as keeps the linear model believable."""
     step = solve(system, system[UNKNOWNS]) * stride
-    excess = max(1.0, abs(step[ASPECT]) / 0.1, abs(step[SCALE]) / 0.15, abs(step[FOCAL]) / 0.4, abs(step[ELEVATION]) / 0.12)
+    excess = max(
+        1.0, abs(step[ASPECT]) / 0.1, abs(step[SCALE]) / 0.15, abs(step[FOCAL]) / 0.4, abs(step[ELEVATION]) / 0.12
+    )
     if math.isfinite(step.sum()):
         x += step / excess
     x[ELEVATION] = min(max(x[ELEVATION], 1e-5), 1.53)

@@ -78,7 +78,12 @@ def match_templates(mask: np.ndarray, library: Library, method: str, camera: Cam
     status, message = "ok", None
     if agreement < 0.85 or overlap < 0.9:
         status = "poor_fit"
-        message = f"only {agreement:.0%} of the outline matches; this method needs the ship centred at the templates' range."
+        message = (
+            f"only {agreement:.0%} of the outline matches; this method needs the ship centred at the templates' range."
+        )
     elif len(peaks) > 1 and 1 - scores[peaks[1]] < 1.5 * (1 - scores[peaks[0]]) + 1e-3:
-        status, message = "ambiguous", f"the template at aspect {library.aspects_deg[peaks[1]]:g} deg scores about as well."
+        status, message = (
+            "ambiguous",
+            f"the template at aspect {library.aspects_deg[peaks[1]]:g} deg scores about as well.",
+        )
     return TemplateMatch(scores, peaks, overlap, status, message)

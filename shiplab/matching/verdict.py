@@ -35,7 +35,10 @@ def verdict(candidates: Sequence[Candidate]) -> tuple[str, str | None]:
     if best.excess > 0.06:
         return "poor_fit", f"{best.excess:.0%} of the outline lies outside the model; it may be another ship."
     if best.noise_px > min(2.2 + best.outline_px / 2500, best.outline_px / 130):
-        return "poor_fit", f"the outline strays {best.noise_px:.1f} px from the model's, too far for a ship of this size."
+        return (
+            "poor_fit",
+            f"the outline strays {best.noise_px:.1f} px from the model's, too far for a ship of this size.",
+        )
     if best.followed < 0.55 or best.explained < 0.68 or (best.excess > 0.03 and best.explained < 0.85):
         share = min(best.followed, best.explained)
         return "poor_fit", f"only {share:.0%} of the outline matches; the ship is mostly hidden or is another ship."

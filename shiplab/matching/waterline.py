@@ -74,7 +74,9 @@ def hull_axis(mask: np.ndarray, camera: Camera) -> Axis | str:
         _direction(replace(camera, roll_deg=(camera.roll_deg or 0) + (1.0 if camera.roll_deg is None else 0.1)), ends),
         _direction(replace(camera, pitch_deg=max(camera.pitch_deg - 0.1, -90)), ends),
     ]
-    sigma = math.hypot(_HULL_CURVE_DEG * (1.3 - len(side) / len(bottom)), *(wrap_180(other - direction) for other in nudged))
+    sigma = math.hypot(
+        _HULL_CURVE_DEG * (1.3 - len(side) / len(bottom)), *(wrap_180(other - direction) for other in nudged)
+    )
     if not sigma < _WIDEST_SIGMA_DEG:
         depression = math.degrees(math.atan2(camera.height_m, range_m))
         return f"the camera looks down on the ship by only {depression:.2f} deg, too little to show the hull's axis."

@@ -6,8 +6,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from shiplab.errors import InputError
 
@@ -15,6 +16,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _local = threading.local()
+
+# Set by `cluster.cluster`. Only labelled batches go to it: the rest are parts of one picture, and share memory.
+remote: ContextVar[Callable[..., Iterator[Any]] | None] = ContextVar("remote", default=None)
 
 
 def thread_count() -> int:
@@ -66,7 +70,8 @@ def progress(items: Iterable[Item], label: str | None, total: int | None = None)
 
 def imap(work: Callable[[Item], Result], items: Iterable[Item], label: str | None = None) -> Iterator[Result]:
     """Yield `work(item)` in order. Only a few results are held at once, and nested batches run serially."""
-    return progress(_spread(work, items), label, len(items) if isinstance(items, Sized) else None)
+    spread = (label and isinstance(items, Sized) and len(items) > 1 and remote.get()) or _spread
+    return progress(spread(work, items), label, len(items) if isinstance(items, Sized) else None)
 
 
 def run(work: Callable[[Item], Result], items: Iterable[Item], label: str | None = None) -> list[Result]:

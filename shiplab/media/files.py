@@ -5,21 +5,25 @@ import glob
 import json
 import os
 import secrets
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from shiplab.errors import InputError
 
 PathLike = str | os.PathLike[str]
+Inputs = PathLike | Iterable[PathLike]
 
 
 @contextmanager
-def atomic(path: PathLike, *, durable: bool = False) -> Iterator[Path]:
-    """Yield a `.partial` path that replaces `path` once the block succeeds. `durable` also survives power loss."""
+def atomic(path: PathLike, *, durable: bool = False, keep: bool = False) -> Iterator[Path]:
+    """Yield a `.partial` path that replaces `path` once the block succeeds.
+
+    `durable` also survives power loss. `keep` leaves the work so far in `<name>.partial` if the block fails.
+    """
     target = Path(path)
-    partial = target.with_name(f"{target.name}.{secrets.token_hex(3)}.partial")
+    partial = target.with_name(f"{target.name}.partial" if keep else f"{target.name}.{secrets.token_hex(3)}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield partial
@@ -32,7 +36,8 @@ def atomic(path: PathLike, *, durable: bool = False) -> Iterator[Path]:
         raise InputError(f"{target}: cannot be written ({reason}). Free some space or choose another place.") from error
     finally:
         with suppress(OSError):
-            partial.unlink()
+            if not keep:
+                partial.unlink()
 
 
 def read_text(path: PathLike) -> str:
@@ -53,10 +58,17 @@ def read_json(path: PathLike) -> Any:
         raise InputError(f"{path}: is not valid JSON ({error}).") from error
 
 
+@contextmanager
+def text_writer(path: PathLike, *, keep: bool = False) -> Iterator[TextIO]:
+    """Yield a UTF-8 file that appears once it is whole. With `keep`, each line reaches its `.partial` at once."""
+    with atomic(path, keep=keep) as partial, partial.open("w", 1 if keep else -1, "utf-8", newline="") as file:
+        yield file
+
+
 def write_text(path: PathLike, text: str) -> None:
     """Write UTF-8 text atomically."""
-    with atomic(path) as partial:
-        partial.write_text(text, encoding="utf-8", newline="")
+    with text_writer(path) as file:
+        file.write(text)
 
 
 def write_json(path: PathLike, value: Any, indent: int | None = 1) -> None:
@@ -69,12 +81,22 @@ def _cell(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
 
 
-def write_csv(path: PathLike, rows: Sequence[Mapping[str, Any]]) -> None:
-    """Write rows under the union of their keys. None is an empty cell."""
-    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, list({key: None for row in rows for key in row}))
+@contextmanager
+def csv_writer(
+    path: PathLike, columns: Iterable[str], *, keep: bool = False
+) -> Iterator[Callable[[Mapping[str, Any]], Any]]:
+    """Yield a function that adds a row. None is an empty cell."""
+    with text_writer(path, keep=keep) as file:
+        writer = csv.DictWriter(file, list(columns))
         writer.writeheader()
-        writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows)
+        yield lambda row: writer.writerow({key: _cell(value) for key, value in row.items()})
+
+
+def write_csv(path: PathLike, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Write rows under the union of their keys."""
+    with csv_writer(path, {key: None for row in rows for key in row}) as write:
+        for row in rows:
+            write(row)
 
 
 def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
@@ -82,7 +104,7 @@ def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
     return sorted(p for p in folder.iterdir() if p.suffix.lower() in suffixes and not p.name.startswith("."))
 
 
-def expand(inputs: PathLike | Iterable[PathLike], suffixes: Collection[str]) -> list[str]:
+def expand(inputs: Inputs, suffixes: Collection[str]) -> list[str]:
     """Replace folders and patterns by their files. A missing file stays, to fail with a record of its own."""
     found: list[str] = []
     for given in map(os.fspath, [inputs] if isinstance(inputs, str | os.PathLike) else inputs):

@@ -117,7 +117,10 @@ def draw_label(picture: np.ndarray, text: str, left: float, baseline: float, col
     """Write text on a dark patch, sized to the picture and kept inside it."""
     scale = max(max(picture.shape[:2]) / 2400, 0.4)
     (width, height), below = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, 1)
-    x, y = round(max(min(left, picture.shape[1] - width - 3), 3)), round(min(max(baseline, height + 3), len(picture) - below))
+    x, y = (
+        round(max(min(left, picture.shape[1] - width - 3), 3)),
+        round(min(max(baseline, height + 3), len(picture) - below)),
+    )
     cv2.rectangle(picture, (x - 3, y - height - 3), (x + width + 3, y + below), (20, 24, 30), -1)
     cv2.putText(picture, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, scale, color, 1, cv2.LINE_AA)
 

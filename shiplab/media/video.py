@@ -16,7 +16,9 @@ from shiplab.errors import InputError, check_range
 from shiplab.media.files import PathLike, atomic, files_in
 from shiplab.media.images import IMAGE_SUFFIXES, as_image
 
-VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", ".mpg", ".mpeg", ".ts", ".mts", ".wmv", ".flv"})
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", ".mpg", ".mpeg", ".ts", ".mts", ".wmv", ".flv"}
+)
 MAX_VIDEO_PIXELS = 8192 * 4320
 _TICKS_A_SECOND = 90_000
 
@@ -35,7 +37,20 @@ class VideoFrame:
     @cached_property
     def image(self) -> np.ndarray:
         """RGB uint8."""
-        return self.source if isinstance(self.source, np.ndarray) else self._upright(self.source.to_ndarray(format="rgb24"))
+        return (
+            self.source
+            if isinstance(self.source, np.ndarray)
+            else self._upright(self.source.to_ndarray(format="rgb24"))
+        )
+
+    def scaled(self, size: tuple[int, int]) -> np.ndarray:
+        """A new RGB picture of (width, height). The decoder's scaler makes it without the full-size one."""
+        if isinstance(self.source, np.ndarray):
+            return cv2.resize(self.source, size)
+        width, height = size[::-1] if round(self.source.rotation / 90) % 2 else size
+        return self._upright(
+            self.source.to_ndarray(format="rgb24", width=width, height=height, interpolation="FAST_BILINEAR")
+        )
 
     @cached_property
     def grey(self) -> np.ndarray:
@@ -64,28 +79,42 @@ class Video:
 
     def __init__(self, source: PathLike, fps: float | None = None) -> None:
         check_range("--fps", fps, 0, 1000, above=True)
-        self.name = re.sub(r"(?<=://)[^/]*@|(?<=\?).*", "", str(source)) if is_stream(source) else str(source)  # no passwords
+        self.name = (
+            re.sub(r"(?<=://)[^/]*@|(?<=\?).*", "", str(source)) if is_stream(source) else str(source)
+        )  # no passwords
         self.loss: str | None = None
         self._source, self._files = str(source), None
         if Path(source).is_dir():
             paths = files_in(Path(source), IMAGE_SUFFIXES)
             self._files = sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name))
             if not paths or fps is None:
-                raise InputError(f"{source}: " + ("a folder of frames has no timestamps. Pass --fps." if paths else "holds no images."))
+                raise InputError(
+                    f"{source}: "
+                    + ("a folder of frames has no timestamps. Pass --fps." if paths else "holds no images.")
+                )
             self.fps, self.frame_count = fps, len(paths) or None
             return
         self._container = self._open()
         stream = self._container.streams.video[0]
-        self.fps, self.frame_count = fps or float(stream.average_rate or stream.guessed_rate or 25), stream.frames or None
+        self.fps, self.frame_count = (
+            fps or float(stream.average_rate or stream.guessed_rate or 25),
+            stream.frames or None,
+        )
         self._fixed_rate = fps is not None
 
     def _open(self) -> Any:
         import av
 
         try:
-            container = av.open(self._source, timeout=20) if is_stream(self._source) else av.open(str(Path(self._source).absolute()))
+            container = (
+                av.open(self._source, timeout=20)
+                if is_stream(self._source)
+                else av.open(str(Path(self._source).absolute()))
+            )
         except (av.FFmpegError, OSError) as error:
-            raise InputError(f"{self.name}: cannot be opened as a video ({error.strerror}). If it was cut short, copy it again.") from None
+            raise InputError(
+                f"{self.name}: cannot be opened as a video ({error.strerror}). If it was cut short, copy it again."
+            ) from None
         if not container.streams.video or container.streams.video[0].codec_context is None:
             raise InputError(f"{self.name}: has no video stream that can be decoded.")
         if container.streams.video[0].width * container.streams.video[0].height > MAX_VIDEO_PIXELS:
@@ -108,10 +137,14 @@ class Video:
 
     def __iter__(self) -> Iterator[VideoFrame]:
         if self._files is not None:
-            yield from (VideoFrame(index + 1, index / self.fps, as_image(path)) for index, path in enumerate(self._files))
+            yield from (
+                VideoFrame(index + 1, index / self.fps, as_image(path)) for index, path in enumerate(self._files)
+            )
             return
         stream = self._container.streams.video[0]
-        stated_s = float(stream.duration * stream.time_base) if stream.duration else (self._container.duration or 0) / 1e6
+        stated_s = (
+            float(stream.duration * stream.time_base) if stream.duration else (self._container.duration or 0) / 1e6
+        )
         stated_s *= bool(stream.duration) or len(self._container.streams) == 1
         number, start_s, time_s = 0, None, -1 / self.fps
         for number, frame in enumerate(self._decoded(), 1):
@@ -127,12 +160,14 @@ class Video:
 
 
 @contextmanager
-def video_writer(path: PathLike, fps: float, *, quality: int = 18) -> Iterator[Callable[[np.ndarray, float], None]]:
+def video_writer(
+    path: PathLike, fps: float, *, preset: str = "superfast", quality: int = 18
+) -> Iterator[Callable[[np.ndarray, float], None]]:
     """Yield `write(image, time_s)`, which adds an RGB frame to an H.264 MP4. Lower `quality` numbers are better."""
     import av
 
     with atomic(path) as partial, av.open(str(partial.absolute()), "w", "mp4") as container:
-        options = {"crf": str(quality), "preset": "superfast", "threads": "2"}  # the same bytes on any machine
+        options = {"crf": str(quality), "preset": preset, "threads": "2"}  # the same bytes on any machine
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
         stream.time_base = stream.codec_context.time_base = Fraction(1, _TICKS_A_SECOND)
 

@@ -11,10 +11,11 @@ from shiplab.formats.coco import CocoImage, write_coco
 from shiplab.formats.yolo import write_yolo, write_yolo_index
 from shiplab.geometry.camera_file import camera_table
 from shiplab.media.executor import run
-from shiplab.media.files import PathLike, claim_folder, read_json, write_json
+from shiplab.media.files import PathLike, claim_folder, expand, read_json, write_json
 from shiplab.media.images import write_image
 from shiplab.renderer.intake import as_mesh
 from shiplab.renderer.mesh import ShipMesh
+from shiplab.renderer.mesh_files import MESH_SUFFIXES
 from shiplab.renderer.scene.shots import random_shot
 from shiplab.renderer.scene.stage import QUALITIES
 
@@ -36,8 +37,22 @@ def dataset(
     check_range("--seed", seed, 0)
     check_range("the width in --size", size[0], 128, 8192)
     check_range("the height in --size", size[1], size[0] / 4, 2 * size[0])
-    ships, folder = [as_mesh(mesh) for mesh in meshes], Path(output)
-    settings = {"count": count, "format": format, "size": size, "validation": validation, "quality": quality, "seed": seed}
+    ships, folder = (
+        [
+            as_mesh(one)
+            for mesh in meshes
+            for one in ([mesh] if isinstance(mesh, ShipMesh) else expand(mesh, MESH_SUFFIXES))
+        ],
+        Path(output),
+    )
+    settings = {
+        "count": count,
+        "format": format,
+        "size": size,
+        "validation": validation,
+        "quality": quality,
+        "seed": seed,
+    }
     claim_folder(folder, "dataset.json", settings | {"meshes": [ship.fingerprint for ship in ships]})
     first_held_out = max(1, count - int(np.ceil(validation * count)))
 
@@ -53,10 +68,17 @@ def dataset(
             if format == "yolo":
                 write_yolo(folder / "labels" / split / f"{stem}.txt", masks.values())
             records = [
-                {"name": shot.names[ship], **asdict(shot.poses[ship]), "visibility": shot.frame.visibility[ship], "label": label}
+                {
+                    "name": shot.names[ship],
+                    **asdict(shot.poses[ship]),
+                    "visibility": shot.frame.visibility[ship],
+                    "label": label,
+                }
                 for ship, label in zip(masks, CocoImage.of(image.name, size, masks.values()).annotations, strict=True)
             ]
-            write_json(truth, {"camera": camera_table(shot.camera), "preset": shot.preset, "ships": records}, indent=None)
+            write_json(
+                truth, {"camera": camera_table(shot.camera), "preset": shot.preset, "ships": records}, indent=None
+            )
         return CocoImage(image.name, size, [ship["label"] for ship in read_json(truth)["ships"] if format == "coco"])
 
     entries = run(scene, range(count), "Rendering scenes")

@@ -28,17 +28,22 @@ def demo(output: PathLike = "shiplab-demo", *, seed: int = 0) -> tuple[Pose, Hea
     pose = Pose(rng.uniform(50, 130) + 180 * int(rng.integers(2)), rng.uniform(-3, 3) % 360, rng.uniform(520, 680))
     write_text(folder / "camera.toml", camera_to_toml(camera))
     write_image(folder / "photo.jpg", photograph(mesh, camera, pose, "clear", "coast", seed).image)
-    return pose, heading(folder / "photo.jpg", folder / "cargo.h5", camera=folder / "camera.toml", overlay=folder / "overlay")[0]
+    return pose, heading(
+        folder / "photo.jpg", folder / "cargo.h5", camera=folder / "camera.toml", overlay=folder / "overlay"
+    )[0]
+
+
+def gallery_views(library: Library, seed: int = 0) -> list[np.ndarray]:
+    """The paper's eight views of the library's ship, as shaded frames."""
+    mesh, camera, range_m = library.require_mesh("a gallery"), library.camera, library.range_m
+    assert camera and range_m
+    return run(
+        lambda aspect: photograph(mesh, camera, Pose.from_aspect(aspect, range_m), seed=seed).image, list(EIGHT_VIEWS)
+    )
 
 
 def gallery(library: Library, output: PathLike, seed: int = 0) -> list[Path]:
-    """Write the paper's eight views of the library's ship, as shaded frames."""
-    mesh, camera, range_m = library.require_mesh("a gallery"), library.camera, library.range_m
-    assert camera and range_m
-
-    def view(aspect_deg: int) -> Path:
-        path = Path(output, f"{mesh.name}-{aspect_deg:03d}.png")
-        write_image(path, photograph(mesh, camera, Pose.from_aspect(aspect_deg, range_m), seed=seed).image)
-        return path
-
-    return run(view, list(EIGHT_VIEWS), "Drawing the gallery")
+    """Write the eight views as `<ship>-<aspect>.png`."""
+    paths = [Path(output, f"{Path(library.name).name}-{aspect:03d}.png") for aspect in EIGHT_VIEWS]
+    run(lambda pair: write_image(*pair), list(zip(paths, gallery_views(library, seed), strict=True)))
+    return paths

@@ -8,10 +8,10 @@ import numpy as np
 
 from shiplab.errors import check_range
 from shiplab.media.executor import imap, progress
-from shiplab.media.files import PathLike, expand, output_paths
+from shiplab.media.files import Inputs, PathLike, expand, output_paths
 from shiplab.media.images import IMAGE_SUFFIXES, as_image, draw_box, write_image
 from shiplab.media.video import VIDEO_SUFFIXES, Video, VideoFrame, is_video, video_writer
-from shiplab.pipelines.inputs import Inputs, each_input, load_ignored
+from shiplab.pipelines.inputs import each_input, load_ignored
 from shiplab.vision.detections import Detector
 from shiplab.vision.detector import DEFAULT_SCORE, load_detector
 
@@ -40,7 +40,10 @@ def detect(
     def look(name: str | None, image: np.ndarray, frame: VideoFrame | None = None) -> tuple[list[Detected], np.ndarray]:
         found = find(image, least_score).outside(ignored(image.shape))
         when = (frame.number, frame.time_s) if frame else (None, None)
-        records = [Detected(name, *when, tuple(box), score) for box, score in zip(found.boxes.tolist(), found.scores.tolist(), strict=True)]
+        records = [
+            Detected(name, *when, tuple(box), score)
+            for box, score in zip(found.boxes.tolist(), found.scores.tolist(), strict=True)
+        ]
         picture = image if output is None else image.copy()
         for box, score in zip(found.boxes, found.scores, strict=True) if output is not None else ():
             draw_box(picture, box, f"{score:.2f}", (40, 230, 90))
@@ -49,7 +52,9 @@ def detect(
     if isinstance(inputs, np.ndarray):
         return look(None, as_image(inputs))[0]
     sources = expand(inputs, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
-    targets = None if output is None else output_paths(sources, output, [".mp4" if is_video(s) else ".png" for s in sources])
+    targets = (
+        None if output is None else output_paths(sources, output, [".mp4" if is_video(s) else ".png" for s in sources])
+    )
 
     def through(video: Video, index: int) -> Iterator[Detected]:
         looks = imap(lambda frame: (*look(sources[index], frame.image, frame), frame.time_s), video)
@@ -69,4 +74,8 @@ def detect(
             write_image(targets[index], picture)
         return records
 
-    return list(each_input(work, lambda i, why: Detected(sources[i], status="error", message=why), range(len(sources)), "Detecting"))
+    return list(
+        each_input(
+            work, lambda i, why: Detected(sources[i], status="error", message=why), range(len(sources)), "Detecting"
+        )
+    )

@@ -13,10 +13,10 @@ from shiplab.library.library import Library
 from shiplab.library.store import LIBRARY_SUFFIXES, as_library
 from shiplab.matching import templates
 from shiplab.matching.evidence import without_specks
-from shiplab.media.files import PathLike, expand, output_paths
+from shiplab.media.files import Inputs, PathLike, expand, output_paths
 from shiplab.media.images import IMAGE_SUFFIXES, as_image, draw_label, mask_box, write_image
 from shiplab.pipelines.heading_result import HeadingResult, by_fit, by_templates, by_waterline
-from shiplab.pipelines.inputs import Inputs, each_input, load_camera, load_mask
+from shiplab.pipelines.inputs import each_input, load_camera, load_mask
 from shiplab.vision.enhancement import enhance_image
 from shiplab.vision.segmenter import Segmenter, load_segmenter, paste
 
@@ -36,7 +36,9 @@ def _load_libraries(source: Libraries | None) -> list[Library]:
     ]
 
 
-def measure(base: HeadingResult, mask: np.ndarray, libraries: Sequence[Library], camera: Camera | None) -> HeadingResult:
+def measure(
+    base: HeadingResult, mask: np.ndarray, libraries: Sequence[Library], camera: Camera | None
+) -> HeadingResult:
     """Fill in a record from one ship's uint8 mask, by the record's method."""
     if (found := without_specks(mask)) is None or (box := mask_box(found[0] > 127)) is None:
         return replace(base, status="no_ship", message="no ship was found.")
@@ -51,7 +53,9 @@ def measure(base: HeadingResult, mask: np.ndarray, libraries: Sequence[Library],
         return by_fit(base, mask, libraries, camera)
     clean = np.zeros_like(mask)
     clean[top : top + len(part), left : left + part.shape[1]] = part
-    return max((by_templates(base, clean, library, camera) for library in libraries), key=lambda result: result.score or 0)
+    return max(
+        (by_templates(base, clean, library, camera) for library in libraries), key=lambda result: result.score or 0
+    )
 
 
 def draw_overlay(image: np.ndarray, results: Sequence[HeadingResult]) -> np.ndarray:
@@ -75,16 +79,24 @@ def iter_headings(
     check_choice("--method", method, METHODS)
     libraries, lens = _load_libraries(library), None if camera is None else load_camera(camera)
     if not libraries and (lens is None or method != "fit"):
-        raise InputError("pass --library, which `shiplab render MESH` makes. Without one, --camera alone gives the hull's axis.")
+        raise InputError(
+            "pass --library, which `shiplab render MESH` makes. Without one, --camera alone gives the hull's axis."
+        )
     for one in libraries:
         if method == "fit":
             one.require_mesh("--method fit. Pass --method ms-ssim")
         elif method == "learned":
             templates.check_learned(one)
     given = list(images) if isinstance(images, list | tuple) else [images]
-    sources = given if all(isinstance(i, np.ndarray) for i in given) else expand(images, IMAGE_SUFFIXES | ({".json"} if mask else set()))  # type: ignore[arg-type]
+    sources = (
+        given
+        if all(isinstance(i, np.ndarray) for i in given)
+        else expand(images, IMAGE_SUFFIXES | ({".json"} if mask else set()))
+    )  # type: ignore[arg-type]
     names = [source if isinstance(source, str) else None for source in sources]
-    drawings = output_paths([n or "image" for n in names], overlay, [".png"] * len(names)) if overlay is not None else None
+    drawings = (
+        output_paths([n or "image" for n in names], overlay, [".png"] * len(names)) if overlay is not None else None
+    )
     find = None if mask else load_segmenter(segmenter)
     blank = HeadingResult(
         reference="north" if lens and lens.azimuth_deg is not None else "camera",
@@ -106,7 +118,12 @@ def iter_headings(
             write_image(Path(drawings[index]), draw_overlay(pixels if find else as_image(pixels // 2), results))
         return results
 
-    return each_input(work, lambda i, why: replace(blank, image=names[i], status="error", message=why), range(len(sources)), "Measuring")
+    return each_input(
+        work,
+        lambda i, why: replace(blank, image=names[i], status="error", message=why),
+        range(len(sources)),
+        "Measuring",
+    )
 
 
 def heading(
@@ -119,5 +136,12 @@ def heading(
     With several libraries, or a folder of them, each record names the ship that fits best. With none, a raised and
     known camera gives the hull's axis. `overlay` is a folder for pictures of the fitted outlines.
     """
-    options = {"mask": mask, "camera": camera, "method": method, "segmenter": segmenter, "enhance": enhance, "overlay": overlay}
+    options = {
+        "mask": mask,
+        "camera": camera,
+        "method": method,
+        "segmenter": segmenter,
+        "enhance": enhance,
+        "overlay": overlay,
+    }
     return list(iter_headings(images, library, **options))  # type: ignore[arg-type]

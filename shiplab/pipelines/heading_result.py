@@ -66,7 +66,10 @@ def _heed_mesh(result: HeadingResult, mesh: ShipMesh | None) -> HeadingResult:
             result = _with_note(result, f"the mesh's {fact} direction was a guess; render it again with --{fact}.")
             result = replace(result, status="ambiguous") if result.status == "ok" else result
     if mesh and not mesh.is_certain("bow") and result.heading_deg is not None:
-        result = replace(result, alternatives=(Alternative(wrap_360(result.heading_deg + 180), result.score or 0), *result.alternatives))
+        result = replace(
+            result,
+            alternatives=(Alternative(wrap_360(result.heading_deg + 180), result.score or 0), *result.alternatives),
+        )
     if mesh and not mesh.is_certain("length"):
         note = "range and draft need the ship's size; render it again with --length."
         result = _with_note(replace(result, range_m=None, draft_m=None), note)
@@ -86,7 +89,12 @@ def _fleet_verdict(fleet: list[tuple[Library, list[Candidate]]], ships: int) -> 
 def by_fit(base: HeadingResult, mask: np.ndarray, libraries: Sequence[Library], camera: Camera | None) -> HeadingResult:
     """The default method, over one library or a fleet."""
     fleet = fit_fleet(mask, libraries, camera)
-    if camera is None and len(libraries) == 1 and (own := libraries[0].camera) and mask.shape == (libraries[0].size_px,) * 2:
+    if (
+        camera is None
+        and len(libraries) == 1
+        and (own := libraries[0].camera)
+        and mask.shape == (libraries[0].size_px,) * 2
+    ):
         # A square of the templates' size may be the library's own frame, stretched as they are.
         stretched = fit_fleet(mask, libraries, own.resized((mask.shape[1], mask.shape[0])))
         fleet = min(fleet, stretched, key=lambda found: found[0][1][0].cost if found else np.inf)
@@ -103,7 +111,9 @@ def by_fit(base: HeadingResult, mask: np.ndarray, libraries: Sequence[Library], 
         alternatives=tuple(Alternative(c.pose.heading_deg, c.score) for c in verdict.rivals_of(candidates)), fitted=_outlines(drawn),
     )  # fmt: skip
     if camera is None and best.range_sigma > 0.05 and mesh.is_certain("length"):
-        result = _with_note(replace(result, range_m=None), "the picture does not fix the lens, so range needs --camera.")
+        result = _with_note(
+            replace(result, range_m=None), "the picture does not fix the lens, so range needs --camera."
+        )
     return _heed_mesh(result, mesh)
 
 
@@ -111,10 +121,14 @@ def by_templates(base: HeadingResult, mask: np.ndarray, library: Library, camera
     """One of the paper's methods, which take the ship to be dead ahead at the library's range."""
     match = templates.match_templates(mask, library, base.method, camera)
     bearing_deg = wrap_360(camera.azimuth_deg or 0.0) if camera else 0.0
-    best, *rivals = (Pose.from_aspect(float(library.aspects_deg[peak]), library.range_m or 0, bearing_deg) for peak in match.peaks)
+    best, *rivals = (
+        Pose.from_aspect(float(library.aspects_deg[peak]), library.range_m or 0, bearing_deg) for peak in match.peaks
+    )
     scores = match.scores[match.peaks].tolist()
     if camera and library.mesh:
-        drawn = silhouette(library.mesh, replace(camera, height_m=library.camera.height_m if library.camera else camera.height_m), best)
+        drawn = silhouette(
+            library.mesh, replace(camera, height_m=library.camera.height_m if library.camera else camera.height_m), best
+        )
     else:
         drawn = cv2.resize(library.template(match.peaks[0]), mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     result = replace(

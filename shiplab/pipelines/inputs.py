@@ -1,6 +1,6 @@
 """What commands accept in place of an object: the path of its file."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -14,7 +14,6 @@ from shiplab.media.executor import imap
 from shiplab.media.files import PathLike, read_text
 from shiplab.media.images import as_mask, resize
 
-Inputs = PathLike | Iterable[PathLike]
 Item = TypeVar("Item")
 Record = TypeVar("Record")
 
@@ -46,7 +45,9 @@ def load_ignored(source: PathLike | np.ndarray | None) -> Callable[[tuple[int, .
     @cache
     def at(shape: tuple[int, ...]) -> np.ndarray:
         if abs(shape[1] / shape[0] * len(mask) / mask.shape[1] - 1) > 0.01:
-            raise InputError(f"--ignore is {mask.shape[1]}x{len(mask)} but the picture is {shape[1]}x{shape[0]}, another shape.")
+            raise InputError(
+                f"--ignore is {mask.shape[1]}x{len(mask)} but the picture is {shape[1]}x{shape[0]}, another shape."
+            )
         return resize(mask, (shape[1], shape[0])) > 127
 
     return at

@@ -6,20 +6,22 @@ Each takes an array and returns one, or takes files, folders, patterns and video
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from shiplab.errors import InputError, check_choice
 from shiplab.media.executor import imap, progress
-from shiplab.media.files import PathLike, expand, output_paths
+from shiplab.media.files import Inputs, PathLike, expand, output_paths
 from shiplab.media.images import IMAGE_SUFFIXES, as_image, write_image
 from shiplab.media.video import VIDEO_SUFFIXES, Video, VideoFrame, is_video, video_writer
-from shiplab.pipelines.inputs import Inputs, each_input
+from shiplab.pipelines.inputs import each_input
 from shiplab.vision.degradation import Degradation
 from shiplab.vision.dehazers import make_dehazer
 from shiplab.vision.enhancement import STEPS, enhance_image
 from shiplab.vision.segmenter import Segmenter, load_segmenter, paste
 
+Source = Inputs | np.ndarray  # an array gives an array back, and paths give a list of `Written`
 Change = Callable[[VideoFrame], np.ndarray]
 
 
@@ -34,8 +36,8 @@ class Written:
 
 
 def _convert(
-    inputs: Inputs | np.ndarray, output: PathLike, change_for: Callable[[int, str | None], Change], *, in_order: bool = False
-) -> np.ndarray | list[Written]:
+    inputs: Source, output: PathLike, change_for: Callable[[int, str | None], Change], *, in_order: bool = False
+) -> Any:
     """Apply `change_for(index, path)` to each input's frames; `in_order` when it remembers earlier ones."""
     if isinstance(inputs, np.ndarray):
         return change_for(0, None)(VideoFrame(1, 0.0, as_image(inputs)))
@@ -55,13 +57,18 @@ def _convert(
                 write(image, time_s)
         return [Written(source, str(target), message=video.loss)]
 
-    return list(each_input(work, lambda i, why: Written(sources[i], None, "error", why), range(len(sources)), "Writing"))
+    return list(
+        each_input(work, lambda i, why: Written(sources[i], None, "error", why), range(len(sources)), "Writing")
+    )
 
 
 def _relative_depth(image_path: str) -> np.ndarray | None:
     """For a frame that `render --frames --depth` wrote, each pixel's distance over the ship's."""
     path = Path(image_path).absolute()
-    depth_file, mask_file = (path.parent.parent / "depth" / path.name).with_suffix(".npy"), path.parent.parent / "masks" / path.name
+    depth_file, mask_file = (
+        (path.parent.parent / "depth" / path.name).with_suffix(".npy"),
+        path.parent.parent / "masks" / path.name,
+    )
     if path.parent.name != "images" or not (depth_file.exists() and mask_file.exists()):
         return None
     depth = np.load(depth_file)
@@ -69,9 +76,9 @@ def _relative_depth(image_path: str) -> np.ndarray | None:
 
 
 def degrade(
-    inputs: Inputs | np.ndarray, output: PathLike = "degraded", *, noise: float = 0.0, droplets: float = 0.0, haze: float = 0.0,
+    inputs: Source, output: PathLike = "degraded", *, noise: float = 0.0, droplets: float = 0.0, haze: float = 0.0,
     low_light: float = 1.0, blur_px: float = 0.0, jpeg: int | None = None, seed: int = 0,
-) -> np.ndarray | list[Written]:  # fmt: skip
+) -> Any:  # fmt: skip
     """Add the faults that `Degradation` describes. The n-th input uses `seed + n`, counting from 0."""
     faults = Degradation(noise, droplets, haze, low_light, blur_px, jpeg, seed)
     if faults == Degradation(seed=seed):
@@ -79,12 +86,14 @@ def degrade(
 
     def change_for(index: int, path: str | None) -> Change:
         own, depth = replace(faults, seed=seed + index), _relative_depth(path) if haze and path else None
-        return lambda frame: own.apply(frame.image, frame.number - 1, depth if np.shape(depth) == frame.image.shape[:2] else None)
+        return lambda frame: own.apply(
+            frame.image, frame.number - 1, depth if np.shape(depth) == frame.image.shape[:2] else None
+        )
 
     return _convert(inputs, output, change_for)
 
 
-def enhance(inputs: Inputs | np.ndarray, output: PathLike = "enhanced", *, steps: Sequence[str] = tuple(STEPS)) -> np.ndarray | list[Written]:
+def enhance(inputs: Source, output: PathLike = "enhanced", *, steps: Sequence[str] = tuple(STEPS)) -> Any:
     """Apply the heading paper's `gain`, `bilateral` and `msrcr`, or some of them."""
     for step in steps:
         check_choice("--step", step, STEPS)
@@ -92,8 +101,8 @@ def enhance(inputs: Inputs | np.ndarray, output: PathLike = "enhanced", *, steps
 
 
 def dehaze(
-    inputs: Inputs | np.ndarray, output: PathLike = "dehazed", *, method: str = "airlight", model: PathLike | None = None
-) -> np.ndarray | list[Written]:
+    inputs: Source, output: PathLike = "dehazed", *, method: str = "airlight", model: PathLike | None = None
+) -> Any:
     """Remove haze by one of `dehazers.METHODS`. `model` is a file from `shiplab train dehazer`."""
     make_dehazer(method, model)
 
@@ -104,7 +113,11 @@ def dehaze(
     return _convert(inputs, output, change_for, in_order=True)
 
 
-def segment(inputs: Inputs | np.ndarray, output: PathLike = "masks", *, segmenter: PathLike | Segmenter | None = None) -> np.ndarray | list[Written]:
+def segment(inputs: Source, output: PathLike = "masks", *, segmenter: PathLike | Segmenter | None = None) -> Any:
     """Mark every ship with 255 on 0, at the input's size."""
     find = load_segmenter(segmenter)
-    return _convert(inputs, output, lambda index, path: lambda frame: (paste(find(frame.image), frame.image.shape) > 127) * np.uint8(255))
+    return _convert(
+        inputs,
+        output,
+        lambda index, path: lambda frame: (paste(find(frame.image), frame.image.shape) > 127) * np.uint8(255),
+    )

@@ -1,21 +1,34 @@
 """`shiplab render`: a template library, its preview and, on request, shaded frames."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from shiplab.errors import InputError, check_choice
 from shiplab.geometry.pose import Pose
-from shiplab.library.exchange import angle_name
+from shiplab.library.exchange import angle_name, library_info
 from shiplab.library.library import Library, build_library
 from shiplab.library.store import LIBRARY_SUFFIXES, save_library
 from shiplab.media.executor import imap, progress
-from shiplab.media.files import PathLike, atomic, claim_folder, protect_inputs, write_csv, write_text
+from shiplab.media.files import (
+    PathLike,
+    atomic,
+    claim_folder,
+    expand,
+    output_paths,
+    protect_inputs,
+    write_csv,
+    write_text,
+)
 from shiplab.media.images import write_image
+from shiplab.pipelines.inputs import each_input
 from shiplab.renderer.intake import load_mesh, mesh_name
 from shiplab.renderer.mesh import ShipMesh
+from shiplab.renderer.mesh_files import MESH_SUFFIXES
 from shiplab.renderer.preview import preview
 
 _FRAME_PERIOD_S = 0.04  # the sea moves on by this much between frames
@@ -66,6 +79,33 @@ def render(
     return library
 
 
+def render_fleet(
+    meshes: Sequence[PathLike], output: PathLike | None = None, **options: Any
+) -> Iterator[dict[str, Any]]:
+    """`render` each file, folder, pattern or built-in name, and yield what its library holds."""
+    sources = expand(meshes, MESH_SUFFIXES)
+    if len(sources) == 1:
+        paths = [library_path(sources[0], output)]
+    elif Path(output or "").suffix.lower() in LIBRARY_SUFFIXES or any(
+        options.get(k) is not None for k in ("frames", "length_m", "draft_m")
+    ):
+        raise InputError(
+            "with several meshes, --output is a folder, and --length, --draft and --frames cannot be used."
+        )
+    else:
+        paths = output_paths([f"{mesh_name(source)}.mesh" for source in sources], output or "", [".h5"] * len(sources))
+
+    def build(index: int) -> list[dict[str, Any]]:
+        return [
+            {"library": str(paths[index]), "status": "ok"}
+            | library_info(render(sources[index], paths[index], **options))
+        ]
+
+    return each_input(
+        build, lambda i, why: {"mesh": sources[i], "status": "error", "message": why}, range(len(sources)), "Rendering"
+    )
+
+
 def render_frames(library: Library, output: PathLike, look: Look = Look()) -> Path:
     """Draw `images/<aspect>.png` and `masks/<aspect>.png` for every template. Running it again resumes."""
     from shiplab.geometry.camera_file import camera_to_toml
@@ -85,19 +125,29 @@ def render_frames(library: Library, output: PathLike, look: Look = Look()) -> Pa
         ship = {"mesh": mesh.fingerprint, "step": names[1], "range": range_m, "camera height": camera.height_m}
         claim_folder(folder, "frames.json", ship | asdict(look))
         write_text(folder / "camera.toml", camera_to_toml(camera))
-        rows = [{"image": f"images/{name}", "aspect_deg": round(p.aspect_deg, 6), **asdict(p)} for name, p in zip(names, poses, strict=True)]
+        rows = [
+            {"image": f"images/{name}", "aspect_deg": round(p.aspect_deg, 6), **asdict(p)}
+            for name, p in zip(names, poses, strict=True)
+        ]
         write_csv(folder / "poses.csv", rows)
         solid = Solid.of(mesh, look.seed)
 
         def draw(index: int) -> None:
             frame = stage.frame([Placed(solid, poses[index], 4.0)], index * _FRAME_PERIOD_S)
             if look.depth:
-                with atomic((folder / "depth" / names[index]).with_suffix(".npy")) as partial, partial.open("wb") as file:
+                with (
+                    atomic((folder / "depth" / names[index]).with_suffix(".npy")) as partial,
+                    partial.open("wb") as file,
+                ):
                     np.save(file, frame.depth_m)
             write_image(folder / "masks" / names[index], frame.mask())
             write_image(folder / "images" / names[index], frame.image)  # last, so that it marks the frame as done
 
         missing = [index for index, name in enumerate(names) if not (folder / "images" / name).exists()]
-        for _ in progress(map(draw, missing), "Drawing frames", len(missing)) if painter else imap(draw, missing, "Drawing frames"):
+        for _ in (
+            progress(map(draw, missing), "Drawing frames", len(missing))
+            if painter
+            else imap(draw, missing, "Drawing frames")
+        ):
             pass
     return folder

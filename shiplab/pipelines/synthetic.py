@@ -27,7 +27,9 @@ def default_library(folder: Path = Path()) -> tuple[Library, str]:
     return build_library(builtin_ship("cargo")), "the built-in cargo ship"
 
 
-def photograph(mesh: ShipMesh, camera: Camera, pose: Pose, preset: str = "clear", scenery: str = "none", seed: int = 0) -> Frame:
+def photograph(
+    mesh: ShipMesh, camera: Camera, pose: Pose, preset: str = "clear", scenery: str = "none", seed: int = 0
+) -> Frame:
     """One shaded frame of a ship under way. The seed decides weather, scenery and any paint that the mesh lacks."""
     stage = dress_stage(mesh, camera, pose.range_m, preset, scenery, seed)
     return stage.frame([Placed(Solid.of(mesh, seed), pose, 4.0)], seed % 97)

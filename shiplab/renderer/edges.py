@@ -15,7 +15,9 @@ def _unique_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first of each distinct integer row, and each row's number among those. Sorts 64-bit hashes for speed."""
     digest = np.zeros(len(rows), np.uint64)
     for column in rows.T:
-        digest = (digest ^ (digest >> np.uint64(31)) ^ column.astype(np.int64).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        digest = (digest ^ (digest >> np.uint64(31)) ^ column.astype(np.int64).view(np.uint64)) * np.uint64(
+            0x9E3779B97F4A7C15
+        )
         digest = (digest ^ (digest >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
     _, first, number = np.unique(digest, return_index=True, return_inverse=True)
     order = np.argsort(first)  # keeps neighbours near each other in memory
@@ -138,7 +140,9 @@ def cut_by_water(model: EdgeModel, water: np.ndarray) -> Waterline:
 
 
 @kernel
-def contour(model: EdgeModel, waterline: Waterline, eye: np.ndarray, projection: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def contour(
+    model: EdgeModel, waterline: Waterline, eye: np.ndarray, projection: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The segments that do not cancel, and how often each counts. The waterline's come first.
 
     Each end is (x, y, z, u, v, 1 / depth). All that is above water must lie in front of the eye.

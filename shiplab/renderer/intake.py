@@ -78,8 +78,12 @@ def load_mesh(
         points, turned_deg = square_up((raw.vertices - raw.vertices.min(0)) / extents.max(), raw.faces)
         raw = replace(raw, vertices=points * extents.max())
         if turned_deg:
-            notes.append(Decision("alignment", f"{turned_deg:.1f} deg", "the mesh lay askew and was turned onto its axes"))
-        if half := centre_plane_of_half(raw.vertices, raw.faces, None if up_axis is None else int(np.abs(up_axis).argmax())):
+            notes.append(
+                Decision("alignment", f"{turned_deg:.1f} deg", "the mesh lay askew and was turned onto its axes")
+            )
+        if half := centre_plane_of_half(
+            raw.vertices, raw.faces, None if up_axis is None else int(np.abs(up_axis).argmax())
+        ):
             raw = _mirrored(raw, *half)
             notes.append(Decision("half hull", "mirrored", f"the mesh ends at a centre plane across {'xyz'[half[0]]}"))
     rotation, up_decision, bow_decision = orient(raw.vertices, raw.faces, up_axis, bow_axis, raw.up)
@@ -91,7 +95,9 @@ def load_mesh(
     if draft_m is not None:
         draft_decision = Decision("draft", f"{draft_m:g} m", "given")
         if not length_decision.certain:
-            draft_decision = replace(draft_decision, how=f"given, on the {length:g} m that it is drawn at", certain=False)
+            draft_decision = replace(
+                draft_decision, how=f"given, on the {length:g} m that it is drawn at", certain=False
+            )
     else:
         draft_m = built_in.draft_m * scale if built_in else _estimated_draft(points, raw.faces)
         how = "built in" if built_in else "estimated from the hull's depth; pass --draft if you know it"

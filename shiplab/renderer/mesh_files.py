@@ -46,14 +46,18 @@ def _contents(path: Path) -> tuple[bytes, str]:
     except (OSError, EOFError) as error:
         raise InputError(f"{path}: cannot be read ({getattr(error, 'strerror', None) or error}).") from error
     if max(len(data), path.stat().st_size) > MAX_BYTES:
-        raise InputError(f"{path}: is over the limit of {MAX_BYTES // 10**6} MB and {MAX_FACES:,} faces. Decimate it first.")
+        raise InputError(
+            f"{path}: is over the limit of {MAX_BYTES // 10**6} MB and {MAX_FACES:,} faces. Decimate it first."
+        )
     if kind == ".stl" and len(data) == 84 + 50 * int.from_bytes(data[80:84], "little"):
         _check_faces(path, (len(data) - 84) // 50)
     elif kind == ".obj":
         _check_faces(path, data.count(b"\nf "))
     elif kind == ".ply" and (count := data[:4096].partition(b"element face")[2].split()[:1]) and count[0].isdigit():
         _check_faces(path, int(count[0]))
-    if kind == ".obj" or (kind == ".stl" and data.lstrip(b"\xef\xbb\xbf").startswith(b"solid") and b"\0" not in data[:1024]):
+    if kind == ".obj" or (
+        kind == ".stl" and data.lstrip(b"\xef\xbb\xbf").startswith(b"solid") and b"\0" not in data[:1024]
+    ):
         data = data.decode("utf-8-sig", "replace").encode()  # only names and comments are ever outside ASCII
     return data, kind[1:]
 
@@ -87,7 +91,9 @@ def _surface(parts: list[Any]) -> Surface | None:
         return None if plain else Surface(colors, np.zeros(len(colors), np.uint8))
     layer = np.concatenate([np.full(len(look[0]), look[1]) for look in looks])
     uv = np.concatenate([np.zeros((len(look[0]), 3, 2)) if look[2] is None else look[2] for look in looks])
-    return Surface(colors, np.zeros(len(colors), np.uint8), layer, np.nan_to_num(uv), np.stack([t for _, t in textures.values()]))
+    return Surface(
+        colors, np.zeros(len(colors), np.uint8), layer, np.nan_to_num(uv), np.stack([t for _, t in textures.values()])
+    )
 
 
 def read_mesh_file(path: Path) -> RawMesh:
@@ -108,7 +114,9 @@ def read_mesh_file(path: Path) -> RawMesh:
             metres_per_unit, up = asset.unitmeter, f"+{asset.upaxis[0].lower()}"
     except Exception as error:  # trimesh lets through whatever its parsers raise
         raise InputError(f"{path}: is not a readable {kind.upper()} file ({type(error).__name__}: {error}).") from error
-    placed = [(matrix, scene.geometry[name]) for matrix, name in nodes if len(getattr(scene.geometry[name], "faces", ()))]
+    placed = [
+        (matrix, scene.geometry[name]) for matrix, name in nodes if len(getattr(scene.geometry[name], "faces", ()))
+    ]
     if not placed:
         raise InputError(f"{path}: has no faces. Export the ship as a surface, not as points or curves.")
     _check_faces(path, sum(len(part.faces) for _, part in placed))

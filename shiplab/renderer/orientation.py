@@ -43,7 +43,9 @@ def _spreads(points: np.ndarray, faces: np.ndarray, beam: int) -> np.ndarray:
     low, high = _through(points, faces, beam)
     bulk, spreads = np.nan_to_num(high - low) ** 2 + 1e-12 * np.isfinite(low), np.zeros(3)
     for axis, profile in (((beam + 1) % 3, bulk.sum(0)), ((beam + 2) % 3, bulk.sum(1))):
-        spreads[axis] = np.sqrt(np.cov(np.linspace(0, np.ptp(points[:, axis]), len(profile)), aweights=profile + 1e-30, ddof=0))
+        spreads[axis] = np.sqrt(
+            np.cov(np.linspace(0, np.ptp(points[:, axis]), len(profile)), aweights=profile + 1e-30, ddof=0)
+        )
     return spreads
 
 
@@ -148,7 +150,9 @@ def orient(
             evidence, why = 1.0, "declared by the file"
         clear_axis = asymmetry[beam] < 0.5 * asymmetry[vertical] or abs(evidence) > 0.6
         certain = clear_axis and (evidence > 0.1 or evidence < -0.3)  # files are seldom upside down
-        up_decision = Decision("up", axis_name(up), why if certain else "a guess; check the preview and pass --up", certain)
+        up_decision = Decision(
+            "up", axis_name(up), why if certain else "a guess; check the preview and pass --up", certain
+        )
 
     def frame(forward: np.ndarray) -> np.ndarray:
         return np.array([forward, np.cross(up, forward), up])

@@ -32,7 +32,9 @@ def tidy(places: np.ndarray, tags: np.ndarray, count: int, thin: float, gap: flo
 
 
 @kernel
-def _crossings(segments: np.ndarray, axis: int, origin: float, spacing: float, lines: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _crossings(
+    segments: np.ndarray, axis: int, origin: float, spacing: float, lines: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each grid line across `axis`: where its list starts, and the sorted places and segments that cross it."""
     spans = np.empty((len(segments), 2), np.int64)
     starts = np.zeros(lines + 2, np.int64)
@@ -46,7 +48,9 @@ def _crossings(segments: np.ndarray, axis: int, origin: float, spacing: float, l
     for i in range(len(segments)):
         for line in range(spans[i, 0], spans[i, 1]):
             a, b = segments[i, 0, 3 + axis], segments[i, 1, 3 + axis]
-            place = segments[i, 0, 4 - axis] + (origin + line * spacing - a) / (b - a) * (segments[i, 1, 4 - axis] - segments[i, 0, 4 - axis])
+            place = segments[i, 0, 4 - axis] + (origin + line * spacing - a) / (b - a) * (
+                segments[i, 1, 4 - axis] - segments[i, 0, 4 - axis]
+            )
             at = ends[line]
             while at > starts[line] and places[at - 1] > place:
                 places[at], owners[at] = places[at - 1], owners[at - 1]
@@ -57,7 +61,15 @@ def _crossings(segments: np.ndarray, axis: int, origin: float, spacing: float, l
 
 
 @kernel
-def trace(model: EdgeModel, cut: Waterline, segments: np.ndarray, weights: np.ndarray, window: np.ndarray, spacing: float, thin: float) -> np.ndarray:
+def trace(
+    model: EdgeModel,
+    cut: Waterline,
+    segments: np.ndarray,
+    weights: np.ndarray,
+    window: np.ndarray,
+    spacing: float,
+    thin: float,
+) -> np.ndarray:
     """The outline of a contour on the grid that starts at the corner of `window` (left, top, right, bottom).
 
     Parts and gaps narrower than `thin` pixels are left out.
@@ -79,7 +91,10 @@ def trace(model: EdgeModel, cut: Waterline, segments: np.ndarray, weights: np.nd
             count = tidy(edges, tags, tidy(edges, tags, count, 1e-3, 1e-3), thin, thin)
             for i in range(count):
                 s = tags[i]
-                across, along = segments[s, 1, 3 + axis] - segments[s, 0, 3 + axis], segments[s, 1, 4 - axis] - segments[s, 0, 4 - axis]
+                across, along = (
+                    segments[s, 1, 3 + axis] - segments[s, 0, 3 + axis],
+                    segments[s, 1, 4 - axis] - segments[s, 0, 4 - axis],
+                )
                 if abs(along) > abs(across) or found == len(points):
                     continue
                 level = window[axis] + line * spacing
@@ -113,7 +128,9 @@ def sketch(model: EdgeModel, cut: Waterline, eye: np.ndarray, projection: np.nda
     segments, weights = contour(model, cut, eye, projection)
     if not len(segments):
         return
-    window = np.array([segments[:, :, 3].min(), segments[:, :, 4].min(), segments[:, :, 3].max(), segments[:, :, 4].max()])
+    window = np.array(
+        [segments[:, :, 3].min(), segments[:, :, 4].min(), segments[:, :, 3].max(), segments[:, :, 4].max()]
+    )
     spacing, thin = sketch_grid(window[2] - window[0], window[3] - window[1], len(out))
     window[:2] += 0.4 * min(spacing, window[3] - window[1])
     points = trace(model, cut, segments, weights, window, spacing, thin)

@@ -41,7 +41,14 @@ def preview(mesh: ShipMesh, camera: Camera, range_m: float) -> np.ndarray:
     cv2.line(side, (0, waterline), (644, waterline), _WATER, 1)
     plan = _drawing(mesh, np.diag([1.0, -1, 1]), (644, 280))[0]
     facts = ", ".join(f"{d.name} {d.value}{'' if d.certain else ' (?)'}" for d in mesh.decisions[:4])
-    shares = [silhouette(mesh, camera.resized((320, 180)), Pose.from_aspect(a, range_m), samples=2) / 255 for a in EIGHT_VIEWS]
+    shares = [
+        silhouette(mesh, camera.resized((320, 180)), Pose.from_aspect(a, range_m), samples=2) / 255 for a in EIGHT_VIEWS
+    ]
     views = [(_PAPER + share[..., None] * np.subtract(_INK, _PAPER)).astype(np.uint8) for share in shares]
     captions = [f"aspect {aspect}: {name}" for aspect, name in EIGHT_VIEWS.items()]
-    return np.vstack([contact_sheet([side, plan], [f"starboard side: {facts}", "plan, port side up"], 2), contact_sheet(views, captions, 4)])
+    return np.vstack(
+        [
+            contact_sheet([side, plan], [f"starboard side: {facts}", "plan, port side up"], 2),
+            contact_sheet(views, captions, 4),
+        ]
+    )

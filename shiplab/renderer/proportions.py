@@ -5,7 +5,9 @@ import numpy as np
 from shiplab.renderer.raster import height_map
 
 
-def extent_map(points: np.ndarray, faces: np.ndarray, axes: list[int], size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+def extent_map(
+    points: np.ndarray, faces: np.ndarray, axes: list[int], size: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray]:
     """The least and greatest value of the third of `axes`, on a grid over the first two; NaN off the mesh."""
     ordered = points[:, axes]
     low, high = (sign * height_map(ordered * (1, 1, sign), faces, size)[0][1:-1, 1:-1] for sign in (-1, 1))

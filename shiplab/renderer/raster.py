@@ -10,7 +10,9 @@ from shiplab.renderer.runs import first_at_or_after
 def sample_offset(sample: int, samples: int) -> tuple[float, float]:
     """Where a sample lies in its pixel. Each has a row and column of its own, and the middle one is the centre."""
     middle = samples // 2
-    return (((2 * samples + 2) // 5 * (sample - middle) + middle) % samples - middle) / samples, (sample - middle) / samples
+    return (((2 * samples + 2) // 5 * (sample - middle) + middle) % samples - middle) / samples, (
+        sample - middle
+    ) / samples
 
 
 @kernel

@@ -19,7 +19,9 @@ _NO_WATER = np.array([0.0, 0, 0, 1])
 
 
 @kernel
-def _runs(model: EdgeModel, cut: Waterline, eye: np.ndarray, projection: np.ndarray, width: int, height: int) -> np.ndarray:
+def _runs(
+    model: EdgeModel, cut: Waterline, eye: np.ndarray, projection: np.ndarray, width: int, height: int
+) -> np.ndarray:
     segments, weights = contour(model, cut, eye, projection)
     return fill(segments, weights, width, height)
 

@@ -39,7 +39,11 @@ def plain_backdrop(image: np.ndarray, mask: np.ndarray, rng: np.random.Generator
     height, width = mask.shape
     rows = np.flatnonzero(mask.max(1) > 127)
     horizon = (rows[-1] - rng.uniform(0, 1) ** 3 * 1.5 * len(rows)) if len(rows) else rng.uniform(0, height)
-    stops = np.array([(120, 160, 215), (190, 205, 220), (70, 105, 135), (30, 65, 100)]) + rng.normal(0, 25, (4, 1)) + rng.normal(0, 12, (4, 3))
+    stops = (
+        np.array([(120, 160, 215), (190, 205, 220), (70, 105, 135), (30, 65, 100)])
+        + rng.normal(0, 25, (4, 1))
+        + rng.normal(0, 12, (4, 3))
+    )
     places = [min(0, horizon - 1), horizon, horizon + 1, max(height, horizon + 2)]
     column = np.column_stack([np.interp(np.arange(height), places, channel) for channel in stops.T])
     backdrop = cv2.repeat(column.clip(0, 255).astype(np.uint8)[:, None], 1, width)

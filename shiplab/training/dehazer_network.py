@@ -25,10 +25,14 @@ class AirlightNetwork(nn.Module):
             levels = normalise(summary)
             fine = self.fine(torch.cat([levels, (summary[:, 6:] - summary[:, 3:6] + 2).log() - 2], 1))
             coarse = self.coarse(fine)
-            pooled = [f(x, (2, 3), True) for x in (coarse, levels) for f in (torch.mean, torch.amax)] + [levels.amin((2, 3), True)]
+            pooled = [f(x, (2, 3), True) for x in (coarse, levels) for f in (torch.mean, torch.amax)] + [
+                levels.amin((2, 3), True)
+            ]
             whole = self.whole(torch.cat(pooled, 1))
             overall, extremes = self.globals(whole), functional.max_pool2d(torch.cat([levels, -levels], 1), 16)
-            spread = functional.interpolate(self.spread(torch.cat([coarse + whole, extremes], 1)), scale_factor=4.0, mode="bilinear")
+            spread = functional.interpolate(
+                self.spread(torch.cat([coarse + whole, extremes], 1)), scale_factor=4.0, mode="bilinear"
+            )
             transmission = 0.08 + 0.92 * (overall[:, 4:] + 0.3 * self.local(torch.cat([spread, fine], 1))).sigmoid()
             return transmission, 215 + 30 * overall[:, :3], 3 * overall[:, 3:4]
 
@@ -38,7 +42,9 @@ def _error_db(restored: torch.Tensor, clear: torch.Tensor) -> torch.Tensor:
     return ((restored - clear.permute(0, 3, 1, 2)).square().mean((1, 2, 3)) + 12).log()
 
 
-def airlight_loss(output: tuple[torch.Tensor, ...], hazy: torch.Tensor, clear: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
+def airlight_loss(
+    output: tuple[torch.Tensor, ...], hazy: torch.Tensor, clear: torch.Tensor, truth: torch.Tensor
+) -> torch.Tensor:
     """The restored summary's error and the transmission's on hazy pictures, and telling those from clear ones."""
     transmission, airlight = functional.interpolate(output[0], scale_factor=4.0, mode="bilinear"), output[1]
     restored = (hazy.permute(0, 3, 1, 2)[:, :3] - airlight) / transmission + airlight
@@ -75,12 +81,17 @@ class AodNetwork(nn.Module):
             plain = self.restore(rgb / 255)
             mean = plain.mean((2, 3), True)
             spread = (plain - mean).abs().mean((2, 3), True)
-            tone = self.tone(4 * torch.cat([mean - 0.5, 3 * spread - 0.4, plain.amin((2, 3), True), plain.amax((2, 3), True) - 0.9], 1))
+            tone = self.tone(
+                4
+                * torch.cat([mean - 0.5, 3 * spread - 0.4, plain.amin((2, 3), True), plain.amax((2, 3), True) - 0.9], 1)
+            )
             gain = tone[:, :1].exp()
             return 255 * plain, gain, 255 * (0.3 * tone[:, 1:] + mean * (1 - gain))
 
 
-def aod_loss(output: tuple[torch.Tensor, ...], hazy: torch.Tensor, clear: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
+def aod_loss(
+    output: tuple[torch.Tensor, ...], hazy: torch.Tensor, clear: torch.Tensor, truth: torch.Tensor
+) -> torch.Tensor:
     """The error before and after gain and bias, so that one network serves as both AOD-Net and e-AOD-Net."""
     plain, gain, bias = output
     return (_error_db(plain, clear) + 2 * _error_db(gain * plain + bias, clear)).mean()

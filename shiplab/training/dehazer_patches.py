@@ -24,7 +24,11 @@ def clear_summary(path: Path) -> np.ndarray | None:
 
 
 def patch(
-    label: LabelledImage, size: tuple[int, int], rng: np.random.Generator, summaries: dict[Path, np.ndarray], channels: int
+    label: LabelledImage,
+    size: tuple[int, int],
+    rng: np.random.Generator,
+    summaries: dict[Path, np.ndarray],
+    channels: int,
 ) -> tuple[np.ndarray, ...]:
     """The hazy summary twice, as input and for the loss; the clear one; and the transmission."""
     summary = summaries[label.image]

@@ -58,7 +58,11 @@ def _forward(layer: torch.nn.Conv2d, inputs: torch.Tensor) -> torch.Tensor:
 def speed_up_depthwise(model: torch.nn.Module) -> None:
     """Route the model's plain, square, centred depthwise convolutions through the faster gradient."""
     for layer in model.modules():
-        if type(layer) is torch.nn.Conv2d and layer.groups == layer.in_channels == layer.out_channels and layer.bias is None:
+        if (
+            type(layer) is torch.nn.Conv2d
+            and layer.groups == layer.in_channels == layer.out_channels
+            and layer.bias is None
+        ):
             size, stride, dilation = layer.kernel_size[0], layer.stride[0], layer.dilation[0]
             expected = [(value, value) for value in (size | 1, stride, dilation, size // 2 * dilation)]
             if [layer.kernel_size, layer.stride, layer.dilation, layer.padding] == expected:

@@ -25,7 +25,9 @@ class DetectorNetwork(nn.Module):
     def __init__(self, encoder: str, pretrained: bool) -> None:
         super().__init__()
         with building(encoder):
-            self.encoder = timm.create_model(encoder.removeprefix("tu-"), pretrained, features_only=True, out_indices=(-3, -2, -1))
+            self.encoder = timm.create_model(
+                encoder.removeprefix("tu-"), pretrained, features_only=True, out_indices=(-3, -2, -1)
+            )
             if tuple(self.encoder.feature_info.reduction()) != DETECTOR_STRIDES:
                 raise ValueError("its last three stages must have strides 8, 16 and 32")
         self.lateral = nn.ModuleList(block(channels, _WIDTH, 1) for channels in self.encoder.feature_info.channels())
@@ -43,7 +45,9 @@ class DetectorNetwork(nn.Module):
         levels, above = [], None
         for level in (2, 1, 0):
             merged = self.lateral[level](features[level])
-            merged = merged + (self.context(merged) if above is None else functional.interpolate(above, scale_factor=2.0))
+            merged = merged + (
+                self.context(merged) if above is None else functional.interpolate(above, scale_factor=2.0)
+            )
             above = self.merge[level](merged)
             head = self.heads[level](above)
             with torch.autocast(rgb.device.type, enabled=False):  # half precision cannot place a box to a pixel
@@ -54,7 +58,9 @@ class DetectorNetwork(nn.Module):
         return torch.cat(levels, 1)[:, None], features[1]
 
 
-def detection_loss(output: tuple[torch.Tensor, torch.Tensor], boxes: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+def detection_loss(
+    output: tuple[torch.Tensor, torch.Tensor], boxes: torch.Tensor, weight: torch.Tensor
+) -> torch.Tensor:
     """CIoU on the cells that own a ship, and a focal loss that teaches each cell's score its box's IoU.
 
     `weight` is positive on owning cells, 0 on background and negative on cells to ignore.

@@ -16,13 +16,17 @@ from shiplab.vision.scales import DETECTOR_STRIDES, FINE_PIXELS, WHOLE_SIDE_PX
 _LEVEL_SIDES_PX = ((0, 64), (40, 160), (110, math.inf))  # the longer sides that each level answers for
 
 
-def _view(label: LabelledImage, size: tuple[int, int], whole: bool, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _view(
+    label: LabelledImage, size: tuple[int, int], whole: bool, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """A patch, and its boxes (n, 5) with the share of each that is inside."""
     image = as_image(label.image)
     height, width = image.shape[:2]
     boxes, stretch = label.boxes_px((width, height)), unsqueeze(width, height, rng)
     if whole:
-        scale = min(max(size) / max(width * stretch, height), 1.3 * min(size) / min(width, height)) * rng.uniform(0.8, 1.2)
+        scale = min(max(size) / max(width * stretch, height), 1.3 * min(size) / min(width, height)) * rng.uniform(
+            0.8, 1.2
+        )
         centre = rng.uniform(0.4, 0.6, 2) * (width, height)
     else:
         scale = min(math.sqrt(FINE_PIXELS / (width * height)), 1) * rng.uniform(0.5, 1.1)
@@ -41,7 +45,9 @@ def _view(label: LabelledImage, size: tuple[int, int], whole: bool, rng: np.rand
     return image, np.column_stack([inside.reshape(-1, 4), share])[share > 0]
 
 
-def _mosaic(photos: Sequence[LabelledImage], size: tuple[int, int], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _mosaic(
+    photos: Sequence[LabelledImage], size: tuple[int, int], rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """Close-ups shrunk side by side, which makes real ships small."""
     columns = int(rng.integers(2, 4))
     xs, ys = np.linspace(0, size[0], columns + 1).astype(int), np.linspace(0, size[1], columns + 1).astype(int)
@@ -57,7 +63,9 @@ def _assign(boxes: np.ndarray, size: tuple[int, int]) -> tuple[np.ndarray, np.nd
     """Each cell's box and weight. Cells near a ship's centre own it; slivers and specks are ignored."""
     targets, weights = [], []
     for stride, (shortest, longest) in zip(DETECTOR_STRIDES, _LEVEL_SIDES_PX, strict=True):
-        centres = (np.dstack(np.meshgrid(*(np.arange(side // stride) for side in size))).reshape(-1, 2) + 0.5) * stride - 0.5
+        centres = (
+            np.dstack(np.meshgrid(*(np.arange(side // stride) for side in size))).reshape(-1, 2) + 0.5
+        ) * stride - 0.5
         target, weight = np.zeros((len(centres), 4), np.float32), np.zeros(len(centres), np.float32)
         for box in sorted(boxes, key=lambda box: -np.prod(box[2:4] - box[:2])):
             sides = box[2:4] - box[:2]

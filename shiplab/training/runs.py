@@ -77,7 +77,12 @@ def _starts_fresh(output: Path, schedule: Schedule) -> bool:
     return not schedule.start_from and not _checkpoint(output).exists()
 
 
-def _gather(sources: Sequence[PathLike], output: Path, schedule: Schedule, read: Callable[[PathLike], list[LabelledImage]] = read_labels) -> list[LabelledImage]:
+def _gather(
+    sources: Sequence[PathLike],
+    output: Path,
+    schedule: Schedule,
+    read: Callable[[PathLike], list[LabelledImage]] = read_labels,
+) -> list[LabelledImage]:
     """Read the data sets among `sources`, and render scenes of its meshes beside the output."""
     meshes = [source for source in sources if not (Path(source).is_dir() or Path(source).suffix.lower() == ".json")]
     labelled = [item for source in sources if source not in meshes for item in read(source)]
@@ -85,7 +90,9 @@ def _gather(sources: Sequence[PathLike], output: Path, schedule: Schedule, read:
         from shiplab.pipelines.dataset import dataset
 
         folder = output.with_suffix(".renders")
-        labelled += read_labels(dataset(meshes, count=schedule.renders, output=folder, seed=schedule.seed, validation=0))
+        labelled += read_labels(
+            dataset(meshes, count=schedule.renders, output=folder, seed=schedule.seed, validation=0)
+        )
     return labelled
 
 
@@ -101,7 +108,9 @@ def _run(
     epochs, batch, seed = schedule.epochs or recipe.epochs, schedule.batch or recipe.batch, schedule.seed
     if schedule.start_from:
         loop.restore(Path(schedule.start_from), model)
-    model.to("cuda" if schedule.device != "cpu" and torch.cuda.is_available() else "cpu", memory_format=torch.channels_last)
+    model.to(
+        "cuda" if schedule.device != "cpu" and torch.cuda.is_available() else "cpu", memory_format=torch.channels_last
+    )
     if recipe.sgd:
         optimiser = torch.optim.SGD(model.parameters(), 7e-3, momentum=0.9, weight_decay=1e-4)
     else:
@@ -119,9 +128,17 @@ def _run(
         return [np.stack(part) for part in zip(*(patch(labelled[i], size, rng) for i in picks), strict=True)]
 
     settings = asdict(recipe) | {"epochs": epochs, "batch": batch, "seed": seed, "images": len(labelled)}
-    loop.train(model, optimiser, batch_at, loss_of, epochs * steps_an_epoch, _checkpoint(output), settings, schedule.report)
+    loop.train(
+        model, optimiser, batch_at, loss_of, epochs * steps_an_epoch, _checkpoint(output), settings, schedule.report
+    )
     example = torch.zeros(1, batch_at(0)[0].shape[3], *recipe.patch_sizes[0][::-1])
-    export_onnx(model, output, {"shiplab": recipe.kind, "format_version": "1", "training": json.dumps(settings)}, example, outputs)
+    export_onnx(
+        model,
+        output,
+        {"shiplab": recipe.kind, "format_version": "1", "training": json.dumps(settings)},
+        example,
+        outputs,
+    )
     return output
 
 
@@ -150,25 +167,31 @@ def train_segmenter(
 
 def train_detector(
     sources: Sequence[PathLike] = (), output: PathLike = "detector.onnx", schedule: Schedule = Schedule(), *,
-    encoder: str = LIGHT_ENCODER, pretrained: bool = True,
+    encoder: str | None = None, pretrained: bool = True,
 ) -> Path:  # fmt: skip
     """Train the one-stage detector and write an ONNX file for `--detector`. Sources are as for the segmenter."""
     output = _prepare(output, schedule)
     from shiplab.training.detector_network import DetectorNetwork, detection_loss
 
-    plan = _Recipe("detector", encoder, 20, 8, ((320, 192), (320, 192), (288, 288)))
-    model = DetectorNetwork(encoder, pretrained and _starts_fresh(output, schedule))
+    plan = _Recipe("detector", encoder or LIGHT_ENCODER, 20, 8, ((320, 192), (320, 192), (288, 288)))
+    model = DetectorNetwork(plan.network, pretrained and _starts_fresh(output, schedule))
     labelled = _gather(sources, output, schedule)
     patch = partial(detector_patches.patch, photos=[label for label in labelled if not label.is_exact])
     return _run(plan, schedule, model, detection_loss, labelled, patch, output, ["boxes", "features"])
 
 
 def _pictures_in(source: PathLike) -> list[LabelledImage]:
-    return [LabelledImage(path) for path in sorted(Path(source).rglob("[!.]*")) if path.suffix.lower() in IMAGE_SUFFIXES]
+    return [
+        LabelledImage(path) for path in sorted(Path(source).rglob("[!.]*")) if path.suffix.lower() in IMAGE_SUFFIXES
+    ]
 
 
 def train_dehazer(
-    sources: Sequence[PathLike] = (), output: PathLike = "dehazer.onnx", schedule: Schedule = Schedule(), *, method: str = "airlight"
+    sources: Sequence[PathLike] = (),
+    output: PathLike = "dehazer.onnx",
+    schedule: Schedule = Schedule(),
+    *,
+    method: str = "airlight",
 ) -> Path:
     """Train the `airlight` or `e-aod` dehazer on folders of clear pictures, or on renders, with synthetic haze."""
     check_choice("--method", method, ("airlight", "e-aod"))
@@ -184,6 +207,10 @@ def train_dehazer(
     patch = partial(dehazer_patches.patch, summaries=summaries, channels=9 if method == "airlight" else 3)
     if method == "airlight":
         plan, outputs = _Recipe("dehazer", method, 80, 32, ((64, 64),)), ["transmission", "airlight", "hazy"]
-        return _run(plan, schedule, networks.AirlightNetwork(), networks.airlight_loss, pictures, patch, output, outputs)
+        return _run(
+            plan, schedule, networks.AirlightNetwork(), networks.airlight_loss, pictures, patch, output, outputs
+        )
     plan = _Recipe("aod", method, 30, 16, ((64, 64),))
-    return _run(plan, schedule, networks.AodNetwork(), networks.aod_loss, pictures, patch, output, ["plain", "gain", "bias"])
+    return _run(
+        plan, schedule, networks.AodNetwork(), networks.aod_loss, pictures, patch, output, ["plain", "gain", "bias"]
+    )

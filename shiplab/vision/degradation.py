@@ -71,14 +71,18 @@ class Degradation:
         levels = np.arange(256.0)
         if self.haze:
             beta = haze.extinction_per_m(self.haze, 1)
-            image = haze.veil(image, 1 - self.haze if relative_depth is None else haze.transmission(relative_depth, beta))
+            image = haze.veil(
+                image, 1 - self.haze if relative_depth is None else haze.transmission(relative_depth, beta)
+            )
         if self.droplets:
             image = _droplets((image.shape[1], image.shape[0]), self.droplets, self.seed).apply(image)
         if self.blur_px:
             image = cv2.GaussianBlur(image, (0, 0), self.blur_px)
         if self.low_light < 1:
             dimmed = levels * self.low_light
-            image = _add_noise(image, dimmed, np.sqrt((1 - self.low_light) * (4 + 0.3 * dimmed)), [self.seed, _SHOT, frame])
+            image = _add_noise(
+                image, dimmed, np.sqrt((1 - self.low_light) * (4 + 0.3 * dimmed)), [self.seed, _SHOT, frame]
+            )
         if self.noise:
             image = _add_noise(image, levels, np.full(256, 255 * self.noise**0.5), [self.seed, _NOISE, frame])
         if self.jpeg is not None:

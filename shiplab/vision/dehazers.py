@@ -31,18 +31,26 @@ def summarise(image: np.ndarray, side: int = SUMMARY_PX) -> np.ndarray:
     """(side, side, 9): each cell's mean, darkest and brightest RGB. Haze lifts the darkest most."""
     fine = cv2.resize(image, (side * _CELL_PX,) * 2, interpolation=cv2.INTER_LINEAR)
     cell, middle = np.ones((_CELL_PX, _CELL_PX), np.uint8), slice(_CELL_PX // 2, None, _CELL_PX)
-    return np.dstack([resize(fine, (side, side)), cv2.erode(fine, cell)[middle, middle], cv2.dilate(fine, cell)[middle, middle]])
+    return np.dstack(
+        [resize(fine, (side, side)), cv2.erode(fine, cell)[middle, middle], cv2.dilate(fine, cell)[middle, middle]]
+    )
 
 
 @kernel
-def _stretch_rows(image: np.ndarray, out: np.ndarray, gains: np.ndarray, airlight: np.ndarray, start: int, stop: int) -> None:
+def _stretch_rows(
+    image: np.ndarray, out: np.ndarray, gains: np.ndarray, airlight: np.ndarray, start: int, stop: int
+) -> None:
     """J = (I - A) gain + A, with rows flattened and `gains` interpolated down the picture."""
     for row in range(start, stop):
         place = min(max((row + 0.5) * len(gains) / len(image) - 0.5, 0.0), len(gains) - 1.001)
         upper, lower, share = gains[int(place)], gains[int(place) + 1], np.float32(place - int(place))
         source, target = image[row], out[row]
         for i in range(len(source)):
-            value = (np.float32(source[i]) - airlight[i]) * (upper[i] + share * (lower[i] - upper[i])) + airlight[i] + np.float32(0.5)
+            value = (
+                (np.float32(source[i]) - airlight[i]) * (upper[i] + share * (lower[i] - upper[i]))
+                + airlight[i]
+                + np.float32(0.5)
+            )
             value = value if value > 0 else np.float32(0)
             target[i] = np.int32(value if value < 255 else np.float32(255))
 
@@ -133,7 +141,12 @@ def dark_channel(image: np.ndarray, removed: float = 0.7, least: float = 0.35) -
     return unveil(image, np.clip(mean(slope) * guide + mean(mean(rough) - slope * mean(guide)), least, 1), airlight)
 
 
-_PLAIN: dict[str, Callable[[np.ndarray], np.ndarray]] = {"dark-channel": dark_channel, "clahe": clahe, "retinex": msrcr, "stretch": stretch}
+_PLAIN: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "dark-channel": dark_channel,
+    "clahe": clahe,
+    "retinex": msrcr,
+    "stretch": stretch,
+}
 METHODS = ("airlight", "e-aod", "aod", *_PLAIN)
 
 

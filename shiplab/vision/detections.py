@@ -19,7 +19,9 @@ class Detections:
 
     def select(self, chosen: np.ndarray) -> "Detections":
         """A subset, by mask or by indexes."""
-        return Detections(self.boxes[chosen], self.scores[chosen], None if self.features is None else self.features[chosen])
+        return Detections(
+            self.boxes[chosen], self.scores[chosen], None if self.features is None else self.features[chosen]
+        )
 
     def outside(self, ignored: np.ndarray | None) -> "Detections":
         """Those that are not mostly within a boolean mask of regions to ignore."""

@@ -19,7 +19,9 @@ DEFAULT_SCORE = 0.4
 _MOST_CANDIDATES = 1000
 
 
-def _merge(boxes: np.ndarray, scores: np.ndarray, weights: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _merge(
+    boxes: np.ndarray, scores: np.ndarray, weights: np.ndarray, image: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Suppress duplicates, moving each survivor to the weighted mean of those that agree with it. Returns indexes too."""
     order = np.argsort(-scores, kind="stable")[:_MOST_CANDIDATES]
     boxes = np.clip(boxes[order], -0.5, np.tile(image.shape[1::-1], 2) - 0.5)
@@ -27,7 +29,9 @@ def _merge(boxes: np.ndarray, scores: np.ndarray, weights: np.ndarray, image: np
     while free.any():
         best = int(free.argmax())
         overlap = overlaps(boxes[best, None], boxes)[0]
-        merged.append(np.average(boxes, 0, free * (overlap > 0.65) * weights[order] + 1e-12 * (np.arange(len(boxes)) == best)))
+        merged.append(
+            np.average(boxes, 0, free * (overlap > 0.65) * weights[order] + 1e-12 * (np.arange(len(boxes)) == best))
+        )
         kept.append(order[best])
         free &= overlap <= 0.45
         free[best] = False
@@ -43,7 +47,9 @@ class ShipDetector:
     def __init__(self, network: Network) -> None:
         self._network = network
 
-    def _look(self, image: np.ndarray, scale: float, least_score: float) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    def _look(
+        self, image: np.ndarray, scale: float, least_score: float
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Boxes in the image's pixels, their scores, their longer sides in this look, and the feature map."""
         size = np.maximum(np.rint(np.multiply(image.shape[1::-1], scale)), 1).astype(int)
         rows, features = self._network(resize(image, (size[0], size[1])), 32)
@@ -71,7 +77,13 @@ class ShipDetector:
             weights = np.append(weights[large], 4 * small_scores[small] ** 2)
         boxes, kept = _merge(boxes, scores, weights, image)
         cells = ((boxes + 0.5) * scale / 16).astype(int)
-        looks = np.reshape([features[:, top : bottom + 1, left : right + 1].mean((1, 2)) for left, top, right, bottom in np.minimum(cells, np.tile(features.shape[:0:-1], 2) - 1)], (len(boxes), len(features)))
+        looks = np.reshape(
+            [
+                features[:, top : bottom + 1, left : right + 1].mean((1, 2))
+                for left, top, right, bottom in np.minimum(cells, np.tile(features.shape[:0:-1], 2) - 1)
+            ],
+            (len(boxes), len(features)),
+        )
         found = Detections(boxes, scores[kept].astype(float), looks / np.linalg.norm(looks, axis=1, keepdims=True))
         return found.select(found.scores >= least_score)
 
@@ -92,7 +104,9 @@ class YoloDetector:
         """The ships in an RGB uint8 image that score at least this, the surest first."""
         size = np.maximum(np.rint(np.multiply(image.shape[1::-1], min(self._size / image.shape[1::-1]))), 1).astype(int)
         (left, top), (right, bottom) = (self._size - size) // 2, (self._size - size + 1) // 2
-        boxed = cv2.copyMakeBorder(cv2.resize(image, size.tolist()), top, bottom, left, right, cv2.BORDER_CONSTANT, value=(114,) * 3)
+        boxed = cv2.copyMakeBorder(
+            cv2.resize(image, size.tolist()), top, bottom, left, right, cv2.BORDER_CONSTANT, value=(114,) * 3
+        )
         rows = self._network(boxed / np.float32(255))[0].astype(float)
         classes = ship_classes(self._names)
         if rows.shape[1] == 6 and len(rows) <= 1000 and np.all(rows[:, 5] % 1 == 0):  # corners, score and class

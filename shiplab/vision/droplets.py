@@ -57,5 +57,7 @@ class Droplets:
         small = cv2.resize(image, (max(1, width // 4), max(1, height // 4)), interpolation=cv2.INTER_AREA)
         small = cv2.GaussianBlur(small, (0, 0), self.defocus_px)
         seen = cv2.remap(small, self.source_px, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
-        lit = cv2.convertScaleAbs(cv2.multiply(seen, cv2.merge([self.shade] * 3), dtype=cv2.CV_32F) + self.glint[..., None])
+        lit = cv2.convertScaleAbs(
+            cv2.multiply(seen, cv2.merge([self.shade] * 3), dtype=cv2.CV_32F) + self.glint[..., None]
+        )
         return cv2.blendLinear(lit, image, self.opacity, 1 - self.opacity)

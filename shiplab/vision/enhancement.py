@@ -22,7 +22,9 @@ def gain(image: np.ndarray) -> np.ndarray:
 
 def bilateral(image: np.ndarray) -> np.ndarray:
     """Smooth without crossing edges. The paper's kernels lack the usual factor of 2, hence the root."""
-    return cv2.bilateralFilter(image, BILATERAL_WINDOW_PX, BILATERAL_SIGMA / math.sqrt(2), BILATERAL_SIGMA / math.sqrt(2))
+    return cv2.bilateralFilter(
+        image, BILATERAL_WINDOW_PX, BILATERAL_SIGMA / math.sqrt(2), BILATERAL_SIGMA / math.sqrt(2)
+    )
 
 
 def log_surround(image: np.ndarray) -> np.ndarray:
@@ -30,14 +32,20 @@ def log_surround(image: np.ndarray) -> np.ndarray:
     height, width = image.shape[:2]
 
     def reduced(pixels: np.ndarray, shrink: int) -> np.ndarray:
-        return cv2.resize(pixels, (max(width // shrink, min(width, 64)), max(height // shrink, min(height, 64))), interpolation=cv2.INTER_AREA)
+        return cv2.resize(
+            pixels,
+            (max(width // shrink, min(width, 64)), max(height // shrink, min(height, 64))),
+            interpolation=cv2.INTER_AREA,
+        )
 
     small = reduced(image, 4).astype(np.float32)
     product = np.ones_like(small)
     for sigma in RETINEX_SIGMAS_PX:
         level = reduced(small, max(sigma // 10, 4))
         sigmas = {"sigmaX": sigma * level.shape[1] / width, "sigmaY": sigma * level.shape[0] / height}
-        product *= 1 + cv2.resize(cv2.GaussianBlur(level, (0, 0), **sigmas, borderType=cv2.BORDER_REFLECT), small.shape[1::-1])
+        product *= 1 + cv2.resize(
+            cv2.GaussianBlur(level, (0, 0), **sigmas, borderType=cv2.BORDER_REFLECT), small.shape[1::-1]
+        )
     return cv2.resize(np.log10(product) / len(RETINEX_SIGMAS_PX), (width, height))
 
 
@@ -54,7 +62,11 @@ def _restore(image: np.ndarray, values: np.ndarray, logs: np.ndarray, start: int
             whole = 3 + np.int64(image[row, column, 0]) + image[row, column, 1] + image[row, column, 2]
             for channel in range(3):
                 level = 1 + np.int64(image[row, column, channel])
-                value = BETA * (logs[whole + int(ALPHA) * level] - logs[whole]) * (logs[level] - values[row, column, channel])
+                value = (
+                    BETA
+                    * (logs[whole + int(ALPHA) * level] - logs[whole])
+                    * (logs[level] - values[row, column, channel])
+                )
                 values[row, column, channel] = value
                 total, squares = total + value, squares + value * value
     return total, squares
@@ -63,7 +75,10 @@ def _restore(image: np.ndarray, values: np.ndarray, logs: np.ndarray, start: int
 def msrcr(image: np.ndarray) -> np.ndarray:
     """Even out the lighting, and stretch the result about its mean."""
     values, logs = log_surround(image), np.log10(np.maximum(np.arange(1100), 1))
-    mean, square = np.sum(in_bands(lambda start, stop: _restore(image, values, logs, start, stop), len(image), 128), 0) / image.size
+    mean, square = (
+        np.sum(in_bands(lambda start, stop: _restore(image, values, logs, start, stop), len(image), 128), 0)
+        / image.size
+    )
     scale = 255 / (2 * STRETCH_SIGMAS * math.sqrt(max(square - mean**2, 1e-6)))
     return cv2.addWeighted(values, scale, values, 0, 127.5 - scale * mean, dtype=cv2.CV_8U)
 

@@ -25,7 +25,9 @@ def _pretrained(name: str, processor: str, model: str) -> tuple[Any, Any]:
         return getattr(transformers, processor).from_pretrained(name, trust_remote_code=False), network.eval()
     except (OSError, ValueError) as error:
         reason = str(error).splitlines()[0]
-        raise InputError(f"{name}: is not an .onnx file, nor a model of this kind that could be loaded ({reason}).") from error
+        raise InputError(
+            f"{name}: is not an .onnx file, nor a model of this kind that could be loaded ({reason})."
+        ) from error
 
 
 def _ships(result: dict[str, Any], classes: list[int], least_score: float) -> Detections:
@@ -84,7 +86,9 @@ class TorchvisionDetector:
         try:
             self._model = models.get_model(TORCHVISION_MODELS[name], weights=weights).eval()
         except OSError as error:
-            raise InputError(f"--detector {name}: its weights cannot be downloaded from {weights.url} ({error}).") from error
+            raise InputError(
+                f"--detector {name}: its weights cannot be downloaded from {weights.url} ({error})."
+            ) from error
         self._classes = ship_classes(dict(enumerate(weights.meta["categories"])))
 
     def __call__(self, image: np.ndarray, least_score: float) -> Detections:

@@ -3,6 +3,7 @@
 import os
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -19,6 +20,7 @@ class Network:
     """One ONNX file with one picture input. `kind` is what shiplab trained it as, or None for another tool's."""
 
     def __init__(self, path: Path) -> None:
+        self._path = path
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 
@@ -34,17 +36,29 @@ class Network:
         if self.kind and int(self.notes["format_version"]) > FORMAT_VERSION:
             raise InputError(f"{path}: was made by a newer shiplab. Upgrade shiplab.")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's workers load the file for themselves; a bundled one, from their own install."""
+        return (_bundled, (self._path.name,)) if self._path.parent == BUNDLED else (load_network, (self._path,))
+
     def __call__(self, picture: np.ndarray, multiple: int = 1) -> list[np.ndarray]:
         """The outputs for a picture (h, w, channels), padded right and below to a multiple of this size."""
         if any(np.mod(picture.shape[:2], multiple)):
-            picture = cv2.copyMakeBorder(picture, 0, -len(picture) % multiple, 0, -picture.shape[1] % multiple, cv2.BORDER_REPLICATE)
-        planes = picture.transpose(2, 0, 1)[None].astype(np.float16 if "16" in self.input.type else np.float32, order="C")
+            picture = cv2.copyMakeBorder(
+                picture, 0, -len(picture) % multiple, 0, -picture.shape[1] % multiple, cv2.BORDER_REPLICATE
+            )
+        planes = picture.transpose(2, 0, 1)[None].astype(
+            np.float16 if "16" in self.input.type else np.float32, order="C"
+        )
         return [output[0] for output in self.session.run(None, {self.input.name: planes})]
 
 
 @lru_cache(maxsize=8)
 def _load(path: Path, modified_ns: int, threads: int) -> Network:
     return Network(path)
+
+
+def _bundled(name: str) -> Network:
+    return load_network(BUNDLED / name)
 
 
 def load_network(path: PathLike, kind: str | None = None) -> Network:

@@ -17,10 +17,10 @@ def detail_margin(width: float, height: float) -> float:
     return 0.12 * math.sqrt(width * height) + 12
 
 
-def detail_scale(width: float, height: float) -> float:
-    """The scale of the second look at a ship's box of this size."""
+def detail_scale(width: float, height: float, detail: float = 1.0) -> float:
+    """The scale of the second look at a ship's box of this size, given a share of the usual pixels."""
     margin = 2 * detail_margin(width, height)
-    return min(MAX_ZOOM, math.sqrt(DETAIL_PIXELS / ((width + margin) * (height + margin))))
+    return min(MAX_ZOOM, math.sqrt(detail * DETAIL_PIXELS / ((width + margin) * (height + margin))))
 
 
 DETECTOR_STRIDES = (8, 16, 32)

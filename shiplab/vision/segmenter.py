@@ -40,6 +40,10 @@ def paste(segments: list[Segment], shape: tuple[int, ...]) -> np.ndarray:
     return mask
 
 
+def _coverage(logits: np.ndarray, size: np.ndarray) -> np.ndarray:
+    return (255 / (1 + np.exp(-cv2.resize(logits.clip(-8, 8), size.tolist()))) + 0.5).astype(np.uint8)
+
+
 class Segmenter(Protocol):
     """Anything that outlines ships."""
 
@@ -74,8 +78,23 @@ class DeepLabSegmenter:
                 found.append(segment)
         return sorted(found, key=lambda segment: -np.count_nonzero(segment.coverage > 127))
 
+    def outline(self, image: np.ndarray, box: np.ndarray, detail: float = 1.0) -> Segment:
+        """Whatever is ship in the window round a known box. Less `detail` is quicker for large ships."""
+        sides = np.maximum(box[2:] - box[:2], 2)
+        size, margin = np.array(image.shape[1::-1]), detail_margin(*sides)
+        corner = np.clip(box[:2] - margin, 0, size - 1).astype(int)
+        far = np.clip(box[2:] + margin, corner + 1, size).astype(int)
+        logits = self._logits(image[corner[1] : far[1], corner[0] : far[0]], detail_scale(*sides, detail))
+        return Segment(_coverage(logits, far - corner), int(corner[0]), int(corner[1]))
+
     def _look_closer(
-        self, image: np.ndarray, survey: np.ndarray, seed: np.ndarray, low: np.ndarray, high: np.ndarray, claimed: np.ndarray
+        self,
+        image: np.ndarray,
+        survey: np.ndarray,
+        seed: np.ndarray,
+        low: np.ndarray,
+        high: np.ndarray,
+        claimed: np.ndarray,
     ) -> Segment | None:
         """Segment the window round a box, and keep the pieces that belong with the survey's `seed`."""
         size = np.array(image.shape[1::-1])
@@ -87,7 +106,9 @@ class DeepLabSegmenter:
             step, shrink = (far - corner) / logits.shape[::-1], np.array(survey.shape[::-1]) / size
             to_survey = np.column_stack([np.diag(step * shrink), (corner + step / 2) * shrink - 0.5])
             flags = {"flags": cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, "borderMode": cv2.BORDER_REPLICATE}
-            context, seeded = (cv2.warpAffine(layer, to_survey, logits.shape[::-1], **flags) for layer in (survey, seed))
+            context, seeded = (
+                cv2.warpAffine(layer, to_survey, logits.shape[::-1], **flags) for layer in (survey, seed)
+            )
             logits += _SURVEY_SHARE * (context - logits)
             count, pieces, stats, _ = cv2.connectedComponentsWithStats((logits > 0).view(np.uint8))
             kept = np.bincount(pieces[seeded > 0.5], minlength=count) > 0
@@ -98,13 +119,19 @@ class DeepLabSegmenter:
             low, high = corner + first * step, corner + last * step
             if not np.any(((first == 0) & (corner > 0)) | ((last == logits.shape[::-1]) & (far < size))):
                 break
-            low, high = low - margin * (first == 0), high + margin * (last == logits.shape[::-1])  # it ran out of the window
-        kept[1:] |= (stats[1:, 0] >= first[0]) & (stats[1:, 0] + stats[1:, 2] <= last[0]) & (stats[1:, 4] < 0.05 * stats[kept, 4].sum())
+            low, high = (
+                low - margin * (first == 0),
+                high + margin * (last == logits.shape[::-1]),
+            )  # it ran out of the window
+        kept[1:] |= (
+            (stats[1:, 0] >= first[0])
+            & (stats[1:, 0] + stats[1:, 2] <= last[0])
+            & (stats[1:, 4] < 0.05 * stats[kept, 4].sum())
+        )
         if np.mean(1 / (1 + np.exp(-logits[kept[pieces]]))) < _LEAST_CONFIDENCE:
             return None
         logits[~kept[pieces] & (pieces > 0)] = -8
-        probability = 255 / (1 + np.exp(-cv2.resize(logits.clip(-8, 8), (far - corner).tolist())))
-        return Segment(np.where(claimed[window], 0, probability + 0.5).astype(np.uint8), int(corner[0]), int(corner[1]))
+        return Segment(_coverage(logits, far - corner) * ~claimed[window], int(corner[0]), int(corner[1]))
 
 
 def load_segmenter(model: PathLike | Segmenter | None = None) -> Segmenter:

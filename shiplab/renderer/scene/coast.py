@@ -19,7 +19,11 @@ _WALLS = [(206, 200, 188), (170, 168, 164), (150, 104, 84), (222, 220, 214), (11
 def _land(yard: Yard, half: float, distance: float, rng: np.random.Generator) -> None:
     """Ridges behind a shore that runs along x, with the sea at negative y."""
     x = np.linspace(-half, half, 220)
-    for depth, tall in ((0.04, rng.uniform(4, 22)), (0.5, distance * rng.uniform(0, 0.3) ** 2), (1.6, distance * rng.uniform(0, 0.4) ** 2)):
+    for depth, tall in (
+        (0.04, rng.uniform(4, 22)),
+        (0.5, distance * rng.uniform(0, 0.3) ** 2),
+        (1.6, distance * rng.uniform(0, 0.4) ** 2),
+    ):
         pace = 3.0 if depth < 0.1 else rng.uniform(0.3, 1)
         rows = fractal()[(rng.integers(TILE) + 3 * np.arange(5)) % TILE]
         relief = np.array([np.interp(np.arange(len(x)) * pace, np.arange(TILE), row, period=TILE) for row in rows])
@@ -52,7 +56,13 @@ def _harbour(yard: Yard, half: float, rng: np.random.Generator) -> None:
             yard.box((x, u(25, 40), 3 + 2.6 * tier), (12.2, 8, 2.6), container_color(rng), Finish.RIBBED)
     for x in centre + reach * u(-1, 1, rng.integers(2, 14)):
         shape = yard.drum if rng.random() < 0.4 else yard.box
-        shape((x, u(45, 70), 0), (u(18, 80), 24, u(9, 22)), _WALLS[rng.integers(len(_WALLS))], Finish.RIBBED, taper=u(0.9, 1))
+        shape(
+            (x, u(45, 70), 0),
+            (u(18, 80), 24, u(9, 22)),
+            _WALLS[rng.integers(len(_WALLS))],
+            Finish.RIBBED,
+            taper=u(0.9, 1),
+        )
 
 
 def _buoy(rng: np.random.Generator) -> Yard:
@@ -73,7 +83,12 @@ def make_scenery(kind: str, distance_m: float, bearing_deg: float, hfov_deg: flo
     _land(yard, 2.6 * half, distance_m, rng)
     for x in half * u(-1, 1, rng.integers(0, 90 if kind == "harbour" else 25)):
         size = (u(8, 40), u(8, 25), 5 + rng.exponential(12 if kind == "harbour" else 4))
-        yard.box((x, u(0.01, 0.3) * distance_m + 20, 0), size, np.multiply(_WALLS[rng.integers(len(_WALLS))], u(0.8, 1.05)), Finish.CABIN)
+        yard.box(
+            (x, u(0.01, 0.3) * distance_m + 20, 0),
+            size,
+            np.multiply(_WALLS[rng.integers(len(_WALLS))], u(0.8, 1.05)),
+            Finish.CABIN,
+        )
     for x in half * u(-1, 1, rng.integers(0, 5) * (rng.random() < 0.4)):
         hub = np.array([x, 0.3 * distance_m, u(50, 90)])
         yard.spar(hub * (1, 1, 0), hub, 4, (225, 225, 225), 0.5)

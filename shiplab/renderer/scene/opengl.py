@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from shiplab.compiled import kernel
 from shiplab.errors import InputError, import_extra
 from shiplab.geometry.camera import Camera
 from shiplab.media import haze
@@ -16,7 +17,6 @@ from shiplab.renderer.scene.solid import COLORS, NORMALS, TEXTURE, UV, Solid
 from shiplab.renderer.scene.viewing import to_rays
 from shiplab.renderer.scene.waves import Waves, surface_m
 from shiplab.renderer.scene.weather import Weather
-from shiplab.compiled import kernel
 
 _TO_OPENGL = np.diag([1.0, -1, -1])
 _HOW_TO_INSTALL = "On Debian or Ubuntu, run: apt-get install libegl1 libgl1 libglu1-mesa libgl1-mesa-dri"
@@ -32,7 +32,9 @@ def open_renderer(size: tuple[int, int]) -> tuple[ModuleType, Any]:
     except InputError as error:
         raise InputError(f"{error}. It also needs OpenGL. {_HOW_TO_INSTALL}") from error
     except Exception as error:  # each OpenGL platform fails in a way of its own
-        raise InputError(f"--backend pyrender cannot start OpenGL ({type(error).__name__}). {_HOW_TO_INSTALL}") from error
+        raise InputError(
+            f"--backend pyrender cannot start OpenGL ({type(error).__name__}). {_HOW_TO_INSTALL}"
+        ) from error
 
 
 def camera_node(pyrender: ModuleType, camera: Camera, near_m: float, far_m: float) -> Any:
@@ -49,9 +51,14 @@ def solid_mesh(pyrender: ModuleType, solid: Solid) -> Any:
     colors = solid.table[:, COLORS:UV].reshape(-1, 3, 3).copy()
     textured, size = solid.table[:, TEXTURE] >= 0, solid.textures.shape[1]
     u, v = (solid.table[textured, UV : UV + 6].reshape(-1, 3, 2) * size).astype(int).transpose(2, 0, 1)
-    colors[textured] *= solid.textures[solid.table[textured, TEXTURE].astype(int)[:, None], (-1 - v) % size, u % size] / 255
+    colors[textured] *= (
+        solid.textures[solid.table[textured, TEXTURE].astype(int)[:, None], (-1 - v) % size, u % size] / 255
+    )
     corners, normals = solid.vertices[solid.faces], solid.table[:, NORMALS:COLORS].reshape(-1, 3, 3)
-    both = [np.concatenate([front, sign * front[:, ::-1]]).reshape(-1, 3) for front, sign in ((corners, 1), (normals, -1), (colors, 1))]
+    both = [
+        np.concatenate([front, sign * front[:, ::-1]]).reshape(-1, 3)
+        for front, sign in ((corners, 1), (normals, -1), (colors, 1))
+    ]
     material = pyrender.MetallicRoughnessMaterial(metallicFactor=0.0, roughnessFactor=0.8)
     return pyrender.Mesh([pyrender.Primitive(both[0], both[1], color_0=both[2].clip(0, 1) ** 2.2, material=material)])
 
@@ -81,7 +88,16 @@ class OpenGLPainter:
         """Free the OpenGL context."""
         self._renderer.delete()
 
-    def draw(self, canvas: Canvas, solid: Solid, camera: Camera, placed: np.ndarray, weather: Weather, waves: Waves, owner: int) -> int:
+    def draw(
+        self,
+        canvas: Canvas,
+        solid: Solid,
+        camera: Camera,
+        placed: np.ndarray,
+        weather: Weather,
+        waves: Waves,
+        owner: int,
+    ) -> int:
         """Draw a solid given its ship-to-world matrix, and return the pixels it would own."""
         pyrender, range_m = self._pyrender, float(np.linalg.norm(placed[:3, 3] - camera.position))
         if id(solid) not in self._meshes:
@@ -97,5 +113,7 @@ class OpenGLPainter:
         color, depth = self._renderer.render(scene)
         shown, whole = _settle(canvas, np.ascontiguousarray(depth), to_rays(camera), waves, owner)
         transmitted = haze.transmission(canvas.distance_m, weather.haze_per_m)
-        canvas.image[shown] = haze.veil(np.ascontiguousarray(color), transmitted, tuple(255 * c for c in weather.horizon))[shown]
+        canvas.image[shown] = haze.veil(
+            np.ascontiguousarray(color), transmitted, tuple(255 * c for c in weather.horizon)
+        )[shown]
         return whole

@@ -75,7 +75,9 @@ def paint_at(
     elif finish == _CABIN and abs(normal[2]) < 0.5:
         rows = _stripes(z / marks.window, 0.3, pixel_m / marks.window)
         pitch = marks.window * (0.55 + marks.shift / 400)
-        color = mix3(color, (0.12, 0.16, 0.2), 0.9 * rows * _stripes(along / pitch, 0.62 - marks.shift / 800, pixel_m / pitch))
+        color = mix3(
+            color, (0.12, 0.16, 0.2), 0.9 * rows * _stripes(along / pitch, 0.62 - marks.shift / 800, pixel_m / pitch)
+        )
     elif finish == _RIBBED:
         color = times(color, 1 - 0.2 * _stripes(along / 0.9, 0.4, pixel_m / 0.9))
     elif finish == _GLASS:

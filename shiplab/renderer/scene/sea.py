@@ -86,7 +86,11 @@ def paint_sea(
             east, north = east + lean * ray[0], north + lean * ray[1]
             normal = times((-east, -north, 1.0), 1 / math.sqrt(1 + east * east + north * north))
             facing = max(-dot(ray, normal), 0.02)
-            bounce = (ray[0] + 2 * facing * normal[0], ray[1] + 2 * facing * normal[1], abs(ray[2] + 2 * facing * normal[2]))
+            bounce = (
+                ray[0] + 2 * facing * normal[0],
+                ray[1] + 2 * facing * normal[1],
+                abs(ray[2] + 2 * facing * normal[2]),
+            )
             mirror = 0.03 + 0.85 * (1 - facing) ** 5
             at, step = column >> 3, min(int(bounce[2] * 128), 127)
             light = mix3(times(deep, 1 + 0.12 * rise), (sky[at, step, 0], sky[at, step, 1], sky[at, step, 2]), mirror)

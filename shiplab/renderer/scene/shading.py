@@ -59,9 +59,15 @@ def _sunlit(shadow: np.ndarray, to_shadow: np.ndarray, point: Triple, normal: Tr
 @inline
 def _light(weather: Weather, paint: Triple, sky: float, sun: float, shine: float) -> Triple:
     """Light a displayed colour, rolling highlights off instead of clipping them."""
-    r = (paint[0] * paint[0] + 0.012) * (sky * weather.skylight[0] + sun * weather.sunlight[0]) + shine * weather.sunlight[0]
-    g = (paint[1] * paint[1] + 0.012) * (sky * weather.skylight[1] + sun * weather.sunlight[1]) + shine * weather.sunlight[1]
-    b = (paint[2] * paint[2] + 0.012) * (sky * weather.skylight[2] + sun * weather.sunlight[2]) + shine * weather.sunlight[2]
+    r = (paint[0] * paint[0] + 0.012) * (
+        sky * weather.skylight[0] + sun * weather.sunlight[0]
+    ) + shine * weather.sunlight[0]
+    g = (paint[1] * paint[1] + 0.012) * (
+        sky * weather.skylight[1] + sun * weather.sunlight[1]
+    ) + shine * weather.sunlight[1]
+    b = (paint[2] * paint[2] + 0.012) * (
+        sky * weather.skylight[2] + sun * weather.sunlight[2]
+    ) + shine * weather.sunlight[2]
     gain = 1.2 / (1 + 0.3 * g)
     return math.sqrt(r * gain), math.sqrt(g * gain), math.sqrt(b * gain)
 
@@ -80,8 +86,21 @@ def draw_solid(
     """Draw a window of the solid. Returns how many pixels it would own if no other solid stood in front."""
     found, nearness = rasterize(view.points, view.faces, left, top, width, height, samples)
     image, distances, owners = canvas
-    table, textures, marks, skyline, to_skyline = solid.table, solid.textures, solid.markings, solid.skyline, solid.to_skyline
-    to_ray, to_sea, shadow, to_shadow, parents, eye = view.to_ray, view.to_sea, view.shadow, view.to_shadow, view.parents, view.eye
+    table, textures, marks, skyline, to_skyline = (
+        solid.table,
+        solid.textures,
+        solid.markings,
+        solid.skyline,
+        solid.to_skyline,
+    )
+    to_ray, to_sea, shadow, to_shadow, parents, eye = (
+        view.to_ray,
+        view.to_sea,
+        view.shadow,
+        view.to_shadow,
+        view.parents,
+        view.eye,
+    )
     pixel_rad = math.sqrt(to_ray[0, 0] ** 2 + to_ray[1, 0] ** 2 + to_ray[2, 0] ** 2)
     offsets = np.array([sample_offset(k, samples) for k in range(samples)])
     wet_m, middle, whole = 3.5 * waves.sigma_m + 2 * view.spray_m + 1e-9, samples // 2, 0
@@ -100,7 +119,10 @@ def draw_solid(
                 piece = found[first + k, column - left]
                 if piece < 0:
                     continue
-                ray = times(apply(to_ray, column + offsets[k][0], row + offsets[k][1], 1.0), 1 / nearness[first + k, column - left])
+                ray = times(
+                    apply(to_ray, column + offsets[k][0], row + offsets[k][1], 1.0),
+                    1 / nearness[first + k, column - left],
+                )
                 point, distance = (eye[0] + ray[0], eye[1] + ray[1], eye[2] + ray[2]), math.sqrt(dot(ray, ray))
                 east, north, above = _moved(to_sea, point)
                 pixel_m = distance * pixel_rad
@@ -126,15 +148,22 @@ def draw_solid(
                     normal = times(normal, -1.0 if dot(normal, ray) > 0 else 1.0)
                     paint = paint_at(table, textures, marks, noise, face, b, c, point, normal, pixel_m)
                     if above < 2 * view.spray_m:
-                        froth = noise_at(noise, 9 * point[0] / marks.unit, 25 * above / marks.unit + 40 * waves.tiles[3, 0, 0, 0])
+                        froth = noise_at(
+                            noise, 9 * point[0] / marks.unit, 25 * above / marks.unit + 40 * waves.tiles[3, 0, 0, 0]
+                        )
                         reach = view.spray_m * (0.25 + 0.2 * froth + clamp(point[0] / solid.half_length_m) ** 6)
                         paint = mix3(paint, (0.9, 0.93, 0.94), 0.85 * clamp(3 * (reach - above) / view.spray_m))
                     sun = dot(normal, view.sun)
                     sun = sun * _sunlit(shadow, to_shadow, point, normal) if sun > 0 else 0.0
                     gleam = clamp((dot(ray, view.sun) - 2 * dot(ray, normal) * dot(normal, view.sun)) / distance) ** 8
                     x, y, _ = _moved(to_skyline, point)
-                    buried = skyline[min(max(int(y), 0), skyline.shape[0] - 1), min(max(int(x), 0), skyline.shape[1] - 1)] - point[2]
-                    sky = (0.8 + 0.3 * normal[2] + 0.13 * dot(normal, view.sun)) * (1 - 0.4 * clamp(buried / solid.half_beam_m))
+                    buried = (
+                        skyline[min(max(int(y), 0), skyline.shape[0] - 1), min(max(int(x), 0), skyline.shape[1] - 1)]
+                        - point[2]
+                    )
+                    sky = (0.8 + 0.3 * normal[2] + 0.13 * dot(normal, view.sun)) * (
+                        1 - 0.4 * clamp(buried / solid.half_beam_m)
+                    )
                     color = _light(weather, paint, sky, sun, 0.12 * gleam * gleam * sun)
                     color = mix3(weather.horizon, color, fade(weather.haze_per_m * distance))
                 if uniform and dry and turn == 0:

@@ -45,7 +45,9 @@ def _place(pose: Pose) -> np.ndarray:
     return pose.to_world()[:2, 3]
 
 
-def random_shot(meshes: Sequence[ShipMesh], size: tuple[int, int], rng: np.random.Generator, quality: str = "standard") -> Shot:
+def random_shot(
+    meshes: Sequence[ShipMesh], size: tuple[int, int], rng: np.random.Generator, quality: str = "standard"
+) -> Shot:
     """Random ships, or random built-in ones, in random weather. About one scene in twenty has no ship."""
     u, width = rng.uniform, size[0]
     lead, distant = _ship(meshes, rng), rng.random() < 0.35

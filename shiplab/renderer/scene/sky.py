@@ -10,7 +10,9 @@ from shiplab.renderer.scene.weather import Weather
 
 
 @kernel
-def sky_color(weather: Weather, noise: np.ndarray, ray: tuple[float, float, float], clouds: bool) -> tuple[float, float, float]:
+def sky_color(
+    weather: Weather, noise: np.ndarray, ray: tuple[float, float, float], clouds: bool
+) -> tuple[float, float, float]:
     """The displayed colour along a unit ray. Without `clouds`, they are averaged."""
     up = max(ray[2], 0.0)
     color = mix3(weather.zenith, weather.horizon, fade(5.5 * up))
@@ -34,7 +36,9 @@ def sky_color(weather: Weather, noise: np.ndarray, ray: tuple[float, float, floa
 
 
 @kernel
-def paint_sky(image: np.ndarray, to_ray: np.ndarray, weather: Weather, noise: np.ndarray, start: int, stop: int) -> None:
+def paint_sky(
+    image: np.ndarray, to_ray: np.ndarray, weather: Weather, noise: np.ndarray, start: int, stop: int
+) -> None:
     """Fill rows of an image, given the matrix from its pixels to world rays."""
     for row in range(start, stop):
         for column in range(image.shape[1]):

@@ -56,7 +56,9 @@ class Solid(NamedTuple):
         deck = max(deck_height(vertices, faces), 0.01 * mesh.length_m)
         surface = mesh.surface or _paint(corners, flat, deck, mesh.length_m, rng)
         table = np.zeros((len(faces), 35), np.float32)
-        table[:, :NORMALS] = np.hstack([corners[:, 0], np.cross(second, normal) / squared, np.cross(normal, first) / squared])
+        table[:, :NORMALS] = np.hstack(
+            [corners[:, 0], np.cross(second, normal) / squared, np.cross(normal, first) / squared]
+        )
         table[:, NORMALS:COLORS] = _corner_normals(faces, flat).reshape(-1, 9)
         table[:, COLORS:UV] = surface.colors.reshape(-1, 9) / 255
         table[:, FINISH], table[:, TEXTURE] = surface.finish, -1 if surface.texture is None else surface.texture
@@ -82,16 +84,32 @@ def _paint(corners: np.ndarray, normals: np.ndarray, deck: float, length: float,
     centre, level = corners.mean(1), np.abs(normals[:, 2]) > 0.85
     hull = (centre[:, 2] < deck * (1.08 + 0.6 * np.clip(2 * centre[:, 0] / length, 0, 1) ** 3)) & ~level
     walls = (np.abs(normals[:, 2]) < 0.1) & (np.ptp(corners[..., :2], axis=1).max(1) > 0.025 * length)
-    colors = np.select([hull[:, None], (level & (centre[:, 2] < 1.7 * deck))[:, None]], [livery.hull, livery.deck], livery.house)
+    colors = np.select(
+        [hull[:, None], (level & (centre[:, 2] < 1.7 * deck))[:, None]], [livery.hull, livery.deck], livery.house
+    )
     finish = np.select([hull, walls], [Finish.HULL, Finish.CABIN], Finish.PLAIN)
     return Surface(np.repeat(colors[:, None], 3, axis=1).astype(np.uint8), finish.astype(np.uint8))
 
 
 def _markings(mesh: ShipMesh, deck: float, surface: Surface, rng: np.random.Generator) -> Markings:
     u, hull = rng.uniform, surface.colors[surface.finish == Finish.HULL]
-    boot = [(0.5, 0.17, 0.14), (0.58, 0.25, 0.2), (0.1, 0.1, 0.11), (0.13, 0.2, 0.38), (0.45, 0.2, 0.17)][rng.integers(5)]
+    boot = [(0.5, 0.17, 0.14), (0.58, 0.25, 0.2), (0.1, 0.1, 0.11), (0.13, 0.2, 0.38), (0.45, 0.2, 0.17)][
+        rng.integers(5)
+    ]
     trim = (0.9, 0.9, 0.88) if not hull.size or hull.mean() < 150 else (u(0.05, 0.5), u(0.1, 0.25), u(0.15, 0.5))
     band = deck * u(0.75, 0.95) if rng.random() < 0.3 else 1e9
     letters = mesh.length_m * u(0.05, 0.16) * (rng.random() < 0.45)
     window = min(2.8, 0.4 * mesh.beam_m)
-    return Markings(mesh.length_m / 100, deck, deck * u(0, 0.42), boot, band, band + 0.1 * deck, trim, letters, u(0, 1) ** 2, window, u(0, 256))
+    return Markings(
+        mesh.length_m / 100,
+        deck,
+        deck * u(0, 0.42),
+        boot,
+        band,
+        band + 0.1 * deck,
+        trim,
+        letters,
+        u(0, 1) ** 2,
+        window,
+        u(0, 256),
+    )

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Protocol
 
 import cv2
@@ -36,7 +35,11 @@ class _Quality:
     shadow_px: int
 
 
-QUALITIES = {"draft": _Quality((3, 2), 6, 1, 256), "standard": _Quality((2, 1), 4, 5, 640), "high": _Quality((1, 1), 2, 13, 1536)}
+QUALITIES = {
+    "draft": _Quality((3, 2), 6, 1, 256),
+    "standard": _Quality((2, 1), 4, 5, 640),
+    "high": _Quality((1, 1), 2, 13, 1536),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,12 +68,25 @@ class Frame:
 class Painter(Protocol):
     """Another way to draw ships, in place of the built-in shader."""
 
-    def draw(self, canvas: Canvas, solid: Solid, camera: Camera, placed: np.ndarray, weather: Weather, waves: Waves, owner: int) -> int:
+    def draw(
+        self,
+        canvas: Canvas,
+        solid: Solid,
+        camera: Camera,
+        placed: np.ndarray,
+        weather: Weather,
+        waves: Waves,
+        owner: int,
+    ) -> int:
         """Draw a solid given its ship-to-world matrix, and return the pixels it would own."""
 
 
 def _blank(width: int, height: int) -> Canvas:
-    return Canvas(np.zeros((height, width, 3), np.uint8), np.full((height, width), np.inf, np.float32), np.zeros((height, width), np.int16))
+    return Canvas(
+        np.zeros((height, width, 3), np.uint8),
+        np.full((height, width), np.inf, np.float32),
+        np.zeros((height, width), np.int16),
+    )
 
 
 class Stage:
@@ -94,23 +110,29 @@ class Stage:
         to_ray = to_rays(camera.resized((sky.shape[1], sky.shape[0])))
         in_bands(lambda start, stop: paint_sky(sky, to_ray, weather, fractal(), start, stop), len(sky), 32)
         self._sky = cv2.resize(sky, self._sea_camera.image_size, interpolation=cv2.INTER_LINEAR)
-        self._reflected = sky_table(weather, fractal(), to_rays(self._sea_camera), self._sky.shape[1], len(self._sky) / 2)
-        self._keyframe = lru_cache(maxsize=3)(lambda index: self._backdrop(index * SEA_PERIOD_S))
+        self._reflected = sky_table(
+            weather, fractal(), to_rays(self._sea_camera), self._sky.shape[1], len(self._sky) / 2
+        )
+        self._keyframes: dict[int, tuple[Canvas, np.ndarray, Waves]] = {}
         self._shadows: dict[int, tuple[Solid, tuple[float, ...], tuple[np.ndarray, np.ndarray]]] = {}
 
     def frame(self, ships: Sequence[Placed], time_s: float = 0.0) -> Frame:
         """Draw the ships on the sea as it is at this time."""
         if self._video:
             index = math.floor(time_s / SEA_PERIOD_S + 1e-9)
-            (before, water, waves), after = self._keyframe(index), self._keyframe(index + 1)[0]
             share = time_s / SEA_PERIOD_S - index
+            self._keyframes = {
+                k: self._keyframes.get(k) or self._backdrop(k * SEA_PERIOD_S) for k in (index, index + 1)
+            }
+            (before, water, waves), (after, _, _) = self._keyframes.values()
             image = cv2.addWeighted(before.image, 1 - share, after.image, share, 0)
             canvas = Canvas(image, before.distance_m.copy(), before.owner.copy())
         else:
             canvas, water, waves = self._backdrop(time_s)
         whole = self._draw(canvas, water, waves, list(enumerate(ships, 1)), time_s)
         visibility = tuple(
-            int(np.count_nonzero(canvas.owner[window] == owner)) / max(count, 1) for owner, (count, window) in sorted(whole.items())
+            int(np.count_nonzero(canvas.owner[window] == owner)) / max(count, 1)
+            for owner, (count, window) in sorted(whole.items())
         )
         if self._lens:
             canvas = Canvas(*(lens.through_lens(layer, self._lens, exact=layer.ndim == 2) for layer in canvas))
@@ -124,7 +146,9 @@ class Stage:
         in_bands(lambda start, stop: paint_sea(image, water, *fixed, start, stop), image.shape[1], 64)
         size = self.camera.image_size
         distance = cv2.resize(water[0], size, interpolation=cv2.INTER_NEAREST)
-        canvas = Canvas(cv2.resize(image, size, interpolation=cv2.INTER_LINEAR), distance, np.zeros(size[::-1], np.int16))
+        canvas = Canvas(
+            cv2.resize(image, size, interpolation=cv2.INTER_LINEAR), distance, np.zeros(size[::-1], np.int16)
+        )
         self._draw(canvas, water, waves, [(-1, placed) for placed in self._scenery], time_s)
         return canvas, water, waves
 
@@ -150,27 +174,45 @@ class Stage:
                 count = self._painter.draw(canvas, solid, self.camera, to_world, self.weather, waves, owner)
             else:
                 sea_hides = bool(waves.sigma_m or self._curvature)
-                count = self._solid(canvas, solid, view, waves, owner, sea_hides, self._quality.samples, (left, top, width, height))
+                count = self._solid(
+                    canvas, solid, view, waves, owner, sea_hides, self._quality.samples, (left, top, width, height)
+                )
             whole[owner] = count, (slice(top, top + height), slice(left, left + width))
         return whole
 
     def _solid(
-        self, canvas: Canvas, solid: Solid, view: View, waves: Waves, owner: int, sea_hides: bool, samples: int, window: tuple[int, int, int, int]
+        self,
+        canvas: Canvas,
+        solid: Solid,
+        view: View,
+        waves: Waves,
+        owner: int,
+        sea_hides: bool,
+        samples: int,
+        window: tuple[int, int, int, int],
     ) -> int:
         left, top, width, height = window
         fixed = (canvas, solid, view, self.weather, waves, fractal(), owner, sea_hides, samples)
         band = max(16, 40_000 // max(width, 1))
-        return sum(in_bands(lambda start, stop: draw_solid(*fixed, left, top + start, width, stop - start), height, band))
+        return sum(
+            in_bands(lambda start, stop: draw_solid(*fixed, left, top + start, width, stop - start), height, band)
+        )
 
     def _shadow(self, solid: Solid, sun: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The solid's shadow map, kept while the sun stays within about a degree in its frame."""
         direction = tuple(np.round(sun * 50) / 50)
         kept = self._shadows.get(id(solid))
-        if kept is None or kept[1] != direction:
-            kept = self._shadows[id(solid)] = solid, direction, shadow_map(solid, np.array(direction), self._quality.shadow_px)
+        if kept is None or kept[0] is not solid or kept[1] != direction:
+            kept = self._shadows[id(solid)] = (
+                solid,
+                direction,
+                shadow_map(solid, np.array(direction), self._quality.shadow_px),
+            )
         return kept[2]
 
-    def _reflect(self, canvas: Canvas, water: np.ndarray, waves: Waves, solid: Solid, to_mirror: np.ndarray, light: tuple) -> None:
+    def _reflect(
+        self, canvas: Canvas, water: np.ndarray, waves: Waves, solid: Solid, to_mirror: np.ndarray, light: tuple
+    ) -> None:
         shrink, (width, height) = 3, self.camera.image_size
         whole_blocks = self.camera.cropped(0, 0, (-(-width // shrink) * shrink, -(-height // shrink) * shrink))
         small = whole_blocks.resized((-(-width // shrink), -(-height // shrink)))
@@ -182,15 +224,33 @@ class Stage:
         self._solid(mirrored, solid, view, waves, 1, False, 1, (0, 0, columns, rows))
         left, top = left * shrink, top * shrink
         fixed = (canvas, water, mirrored, left, top, shrink, self.camera.matrix[1, 1])
-        in_bands(lambda start, stop: draw_reflection(*fixed, top + start, top + stop), min(rows * shrink, height - top), 96)
+        in_bands(
+            lambda start, stop: draw_reflection(*fixed, top + start, top + stop), min(rows * shrink, height - top), 96
+        )
 
     def _wake(self, canvas: Canvas, placed: Placed, to_world: np.ndarray, time_s: float) -> None:
         length, beam = placed.solid.half_length_m, placed.solid.half_beam_m
-        reach = np.array(np.meshgrid([-(1 + 2 * WAKE_LENGTHS) * length, length], [-5 * beam, 5 * beam], [-0.5, 0.5], [1.0]))
+        reach = np.array(
+            np.meshgrid([-(1 + 2 * WAKE_LENGTHS) * length, length], [-5 * beam, 5 * beam], [-0.5, 0.5], [1.0])
+        )
         u, v, depth = self.camera.projection @ to_world @ reach.reshape(4, -1)
-        corners = np.column_stack([u / depth, v / depth]) if depth.min() > 0 else np.array([[0, 0], self.camera.image_size])
+        corners = (
+            np.column_stack([u / depth, v / depth]) if depth.min() > 0 else np.array([[0, 0], self.camera.image_size])
+        )
         left, top, width, height = window_of(corners, self.camera)
         to_ship = np.ascontiguousarray(np.linalg.inv(to_world)[:3, [0, 1, 3]])
         strength, run_m = min(placed.speed_m_s / 5, 1.4), placed.speed_m_s * time_s
-        fixed = (canvas, to_rays(self.camera), to_ship, length, beam, strength, run_m, self.weather, fractal(), left, left + width)
+        fixed = (
+            canvas,
+            to_rays(self.camera),
+            to_ship,
+            length,
+            beam,
+            strength,
+            run_m,
+            self.weather,
+            fractal(),
+            left,
+            left + width,
+        )
         in_bands(lambda start, stop: draw_wake(*fixed, top + start, top + stop), height, 96)

@@ -58,7 +58,11 @@ def dot(a: tuple[float, ...], b: tuple[float, ...]) -> float:
 @inline
 def apply(m: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
     """The first three columns of a matrix times a vector."""
-    return m[0, 0] * x + m[0, 1] * y + m[0, 2] * z, m[1, 0] * x + m[1, 1] * y + m[1, 2] * z, m[2, 0] * x + m[2, 1] * y + m[2, 2] * z
+    return (
+        m[0, 0] * x + m[0, 1] * y + m[0, 2] * z,
+        m[1, 0] * x + m[1, 1] * y + m[1, 2] * z,
+        m[2, 0] * x + m[2, 1] * y + m[2, 2] * z,
+    )
 
 
 @inline

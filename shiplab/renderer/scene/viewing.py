@@ -51,4 +51,15 @@ def view_of(
     points = np.column_stack([u / depth, v / depth, 1 / depth])
     eye = (camera.position - to_world[:3, 3]) @ to_world[:3, :3]
     to_ray = to_world[:3, :3].T @ to_rays(camera)
-    return View(points, faces, parents, to_ray, tuple(eye.tolist()), tuple(sun.tolist()), to_sea, shadow, to_shadow, float(spray_m))
+    return View(
+        points,
+        faces,
+        parents,
+        to_ray,
+        tuple(eye.tolist()),
+        tuple(sun.tolist()),
+        to_sea,
+        shadow,
+        to_shadow,
+        float(spray_m),
+    )

@@ -14,7 +14,15 @@ WAKE_LENGTHS = 2.0
 
 @kernel
 def draw_reflection(
-    canvas: Canvas, water: np.ndarray, mirrored: Canvas, left: int, top: int, shrink: int, focal_px: float, start: int, stop: int
+    canvas: Canvas,
+    water: np.ndarray,
+    mirrored: Canvas,
+    left: int,
+    top: int,
+    shrink: int,
+    focal_px: float,
+    start: int,
+    stop: int,
 ) -> None:
     """Blend a small picture of the mirrored solid into the sea. Each wave's tilt moves the place it reflects."""
     image, distances, owners = canvas
@@ -61,8 +69,12 @@ def draw_wake(
             amount = clamp(1 - (side - hull) / (0.15 + 0.5 * aft)) * 0.75 * clamp(4.6 - 4 * aft)
             amount = max(amount, clamp(1 - abs(side - hull - 3 * aft) / (0.2 + 0.6 * aft)) * clamp(0.9 - 1.1 * aft))
             if aft > 0.9:
-                amount = max(amount, clamp(2.2 - 2 * side / (0.6 + 0.3 * aft)) * (1 - (aft - 1) / WAKE_LENGTHS) ** 2 * 0.85)
+                amount = max(
+                    amount, clamp(2.2 - 2 * side / (0.6 + 0.3 * aft)) * (1 - (aft - 1) / WAKE_LENGTHS) ** 2 * 0.85
+                )
             if amount > 0:
                 lace = noise_at(noise, 22 * (x + run_m) / half_beam, 45 * y / half_beam)
-                share = clamp(strength * amount * (0.85 + 0.42 * lace) - 0.1) * fade(weather.haze_per_m * distances[row, column])
+                share = clamp(strength * amount * (0.85 + 0.42 * lace) - 0.1) * fade(
+                    weather.haze_per_m * distances[row, column]
+                )
                 put(image, row, column, mix3(color_at(image, row, column), foam, share))

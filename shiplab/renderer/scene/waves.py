@@ -52,7 +52,14 @@ def waves_at(weather: Weather, time_s: float, eye_m: float) -> Waves:
     for tile in tiles:
         tile[: len(level), : len(level)] = level
         level = cv2.resize(level, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return Waves(tiles, TILE / tile_m, math.cos(weather.wind_rad), math.sin(weather.wind_rad), weather.wave_height_m / 4, float(eye_m))
+    return Waves(
+        tiles,
+        TILE / tile_m,
+        math.cos(weather.wind_rad),
+        math.sin(weather.wind_rad),
+        weather.wave_height_m / 4,
+        float(eye_m),
+    )
 
 
 @inline
@@ -71,7 +78,9 @@ def sample(tiles: np.ndarray, level: int, x: float, y: float) -> tuple[float, fl
 @inline
 def to_tile(waves: Waves, east: float, north: float) -> tuple[float, float]:
     """A place as texels along and across the wind."""
-    return (east * waves.cos + north * waves.sin) * waves.texels_per_m, (north * waves.cos - east * waves.sin) * waves.texels_per_m
+    return (east * waves.cos + north * waves.sin) * waves.texels_per_m, (
+        north * waves.cos - east * waves.sin
+    ) * waves.texels_per_m
 
 
 @inline

@@ -70,4 +70,8 @@ class Hull:
             radii = (min(0.04 * self.length, 1.5 * overhang), 0.08 * self.beam, 0.4 * self.draft)
             yard.ball((self.length / 2 - 1.05 * radii[0], 0, -0.55 * self.draft), radii, livery.hull)
         if self.transom:
-            yard.box((self.x(0.045), 0, -0.9 * self.draft), (0.02 * self.length, 0.02 * self.beam, 0.8 * self.draft), livery.hull)
+            yard.box(
+                (self.x(0.045), 0, -0.9 * self.draft),
+                (0.02 * self.length, 0.02 * self.beam, 0.8 * self.draft),
+                livery.hull,
+            )

@@ -12,7 +12,19 @@ def _freighter(rng: np.random.Generator, length: float, beam: float, draft: floa
     """A full hull with its house and funnel aft, and a foremast."""
     u = rng.uniform
     freeboard, forecastle = beam * u(0.16, 0.32), beam * u(0.04, 0.11)
-    hull = Hull(length, beam, draft, freeboard, entrance, u(0.65, 0.9), u(0.4, 0.8), u(0, 0.2), forecastle, u(0.87, 0.92), bulb=True)
+    hull = Hull(
+        length,
+        beam,
+        draft,
+        freeboard,
+        entrance,
+        u(0.65, 0.9),
+        u(0.4, 0.8),
+        u(0, 0.2),
+        forecastle,
+        u(0.87, 0.92),
+        bulb=True,
+    )
     ship = Outfit(hull, Livery.merchant(rng), rng)
     storeys = int(np.clip(beam / 6 + u(0.5, 2), 3, 9))
     place, roof = ship.house(u(0.075, 0.1), u(0.15, 0.175), storeys, u(0.6, 0.85), u(0.02, 0.08))
@@ -75,7 +87,9 @@ def cruise(rng: np.random.Generator) -> Outfit:
     """A cruise ship or passenger ferry."""
     u, length = rng.uniform, rng.uniform(90, 300)
     beam = length / u(5.8, 8)
-    hull = Hull(length, beam, 0.23 * beam, beam * u(0.3, 0.42), u(0.3, 0.38), u(0.85, 0.98), u(0.7, 1.2), u(0, 0.15), bulb=True)
+    hull = Hull(
+        length, beam, 0.23 * beam, beam * u(0.3, 0.42), u(0.3, 0.38), u(0.85, 0.98), u(0.7, 1.2), u(0, 0.15), bulb=True
+    )
     ship = Outfit(hull, Livery.merchant(rng, white=0.6), rng)
     _, roof = ship.house(u(0.02, 0.08), u(0.78, 0.85), int(beam / u(4, 6)) + 1, 1.0, u(0.025, 0.06))
     ship.funnel(u(0.3, 0.42), roof - 6, (0.07 * length, 0.3 * beam, 6 + beam * u(0.25, 0.4)))
@@ -93,7 +107,10 @@ def roro(rng: np.random.Generator) -> Outfit:
     ship = Outfit(hull, Livery.merchant(rng, white=0.2), rng)
     top, front = hull.freeboard + beam * u(0.3, 0.5), u(0.86, 0.94)
     rings = [
-        [(hull.x(p), side * hull.width(p) / 2, z) for side, z in ((-1, 0.9 * hull.freeboard), (1, 0.9 * hull.freeboard), (1, top), (-1, top))]
+        [
+            (hull.x(p), side * hull.width(p) / 2, z)
+            for side, z in ((-1, 0.9 * hull.freeboard), (1, 0.9 * hull.freeboard), (1, top), (-1, top))
+        ]
         for p in np.linspace(0.012, front, 24)
     ]
     ship.yard.skin(np.array(rings), ship.livery.house if rng.random() < 0.7 else ship.livery.hull, Finish.HULL)
@@ -114,6 +131,11 @@ def barge(rng: np.random.Generator) -> Outfit:
     ship.mast(*ship.house(0.04, u(0.15, 0.2), int(rng.integers(2, 5)), 0.85, 0.15, 2.4), 5)
     for place in ship.hatches(0.22, 0.88, 5) if rng.random() < 0.6 else np.linspace(0.3, 0.8, 4):
         if rng.random() < 0.5:
-            ship.yard.drum(ship.foot(place), (0.18 * length, 0.75 * beam, u(2, 4)), np.multiply((150, 130, 100), u(0.3, 1.2)), taper=0.2)
+            ship.yard.drum(
+                ship.foot(place),
+                (0.18 * length, 0.75 * beam, u(2, 4)),
+                np.multiply((150, 130, 100), u(0.3, 1.2)),
+                taper=0.2,
+            )
     ship.mast(0.95, None, u(4, 9))
     return ship

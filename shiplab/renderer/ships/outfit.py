@@ -22,7 +22,9 @@ class Outfit:
 
     def foot(self, place: float, base: float | None = None, y: float = 0.0) -> np.ndarray:
         """A point to stand something on, sunk a little so that no gap shows on a sloping deck."""
-        return np.array([self.hull.x(place), y, self.hull.deck(place) - 0.04 * self.hull.freeboard if base is None else base])
+        return np.array(
+            [self.hull.x(place), y, self.hull.deck(place) - 0.04 * self.hull.freeboard if base is None else base]
+        )
 
     def house(
         self, aft: float, fore: float, storeys: int, width: float = 0.8, setback: float = 0.08, storey: float = STOREY_M
@@ -42,8 +44,15 @@ class Outfit:
                 shape((centre, 0, z + tall - 0.15 * storey), (length, breadth, 0.15 * storey), color)
             else:
                 shape((centre, 0, z), (length, breadth, tall), color, Finish.CABIN)
-                shape((centre, 0, z + 0.95 * tall), (length + 0.4 * storey, min(breadth + 0.6 * storey, hull.beam), 0.05 * tall), color)
-                aft, fore = aft + (fore - aft) * setback * rng.uniform(0.3, 1.7), fore - (fore - aft) * setback * rng.uniform(0, 0.7)
+                shape(
+                    (centre, 0, z + 0.95 * tall),
+                    (length + 0.4 * storey, min(breadth + 0.6 * storey, hull.beam), 0.05 * tall),
+                    color,
+                )
+                aft, fore = (
+                    aft + (fore - aft) * setback * rng.uniform(0.3, 1.7),
+                    fore - (fore - aft) * setback * rng.uniform(0, 0.7),
+                )
                 breadth *= 1 - 0.4 * setback
             z += tall
         return (aft + fore) / 2, z

@@ -12,7 +12,9 @@ def frigate(rng: np.random.Generator) -> Outfit:
     """A slender grey warship."""
     u, length = rng.uniform, rng.uniform(70, 160)
     beam = length / u(7, 8.6)
-    hull = Hull(length, beam, 0.3 * beam, beam * u(0.28, 0.4), u(0.42, 0.5), u(0.75, 0.9), u(0.9, 1.3), u(0.3, 0.6), bilge=0.7)
+    hull = Hull(
+        length, beam, 0.3 * beam, beam * u(0.28, 0.4), u(0.42, 0.5), u(0.75, 0.9), u(0.9, 1.3), u(0.3, 0.6), bilge=0.7
+    )
     ship = Outfit(hull, Livery.naval(rng), rng)
     grey, yard = ship.livery.house, ship.yard
     yard.box(ship.foot(0.44), (0.5 * length, 0.85 * beam, 0.2 * beam), grey, taper=0.96)
@@ -35,13 +37,26 @@ def supply(rng: np.random.Generator) -> Outfit:
     """An offshore vessel: all the house forward, and a long low deck."""
     u, length = rng.uniform, rng.uniform(55, 105)
     beam = length / u(4, 5)
-    hull = Hull(length, beam, 0.32 * beam, beam * u(0.12, 0.2), u(0.3, 0.36), 0.97, u(0.3, 0.7), 0.2, beam * u(0.25, 0.4), u(0.55, 0.64))
+    hull = Hull(
+        length,
+        beam,
+        0.32 * beam,
+        beam * u(0.12, 0.2),
+        u(0.3, 0.36),
+        0.97,
+        u(0.3, 0.7),
+        0.2,
+        beam * u(0.25, 0.4),
+        u(0.55, 0.64),
+    )
     ship = Outfit(hull, Livery.merchant(rng), rng)
     place, roof = ship.house(0.66, u(0.83, 0.87), int(rng.integers(3, 6)), 0.95, 0.1)
     ship.mast(place, roof, beam * u(0.35, 0.55), 0.09)
     for side in (-1, 1):
         ship.funnel(0.645, None, (0.045 * length, 0.11 * beam, 0.55 * beam), side * 0.3 * beam)
-        ship.yard.box(ship.foot(0.3, y=side * 0.42 * beam), (0.52 * length, 0.04 * beam, 2.4), ship.livery.hull, Finish.RIBBED)
+        ship.yard.box(
+            ship.foot(0.3, y=side * 0.42 * beam), (0.52 * length, 0.04 * beam, 2.4), ship.livery.hull, Finish.RIBBED
+        )
     ship.crane(u(0.3, 0.5), beam * u(0.4, 0.9), -length * u(0.12, 0.25), 0.3 * beam)
     ship.clutter(0.08, 0.5, int(rng.integers(2, 9)), 3.5)
     return ship
@@ -49,7 +64,9 @@ def supply(rng: np.random.Generator) -> Outfit:
 
 def _workboat(rng: np.random.Generator, length: float, slenderness: float, white: float) -> Outfit:
     u, beam = rng.uniform, length / slenderness
-    hull = Hull(length, beam, 0.3 * beam, beam * u(0.15, 0.28), u(0.42, 0.52), u(0.7, 0.92), u(0.4, 1.1), u(0.4, 1), bilge=0.8)
+    hull = Hull(
+        length, beam, 0.3 * beam, beam * u(0.15, 0.28), u(0.42, 0.52), u(0.7, 0.92), u(0.4, 1.1), u(0.4, 1), bilge=0.8
+    )
     return Outfit(hull, Livery.merchant(rng, white), rng)
 
 
@@ -90,8 +107,16 @@ def yacht(rng: np.random.Generator) -> Outfit:
     ship = _workboat(rng, rng.uniform(7, 45), rng.uniform(3.2, 4.6), 0.7)
     hull = ship.hull
     storey = min(2.3, 0.42 * hull.beam)
-    place, roof = ship.house(rng.uniform(0.15, 0.35), rng.uniform(0.6, 0.72), 1 + int(hull.length / 16), 0.85, 0.25, storey)
-    ship.yard.box(ship.foot(0.68), (0.25 * hull.length, 0.5 * hull.beam, 0.6 * storey), ship.livery.house, taper=0.6, rake=0.06 * hull.length)
+    place, roof = ship.house(
+        rng.uniform(0.15, 0.35), rng.uniform(0.6, 0.72), 1 + int(hull.length / 16), 0.85, 0.25, storey
+    )
+    ship.yard.box(
+        ship.foot(0.68),
+        (0.25 * hull.length, 0.5 * hull.beam, 0.6 * storey),
+        ship.livery.house,
+        taper=0.6,
+        rake=0.06 * hull.length,
+    )
     ship.mast(place, roof, 0.4 * hull.beam, 0.1)
     ship.rails(0.45, 0.98, 0.7)
     return ship
@@ -119,12 +144,16 @@ def ferry(rng: np.random.Generator) -> Outfit:
     """A double-ended ferry, which looks the same from either end."""
     u, length = rng.uniform, rng.uniform(45, 120)
     beam = length / u(4.4, 5.6)
-    ship = Outfit(Hull(length, beam, 0.2 * beam, beam * u(0.16, 0.26), 0.28, 0, 1.0, 0.2), Livery.merchant(rng, 0.4), rng)
+    ship = Outfit(
+        Hull(length, beam, 0.2 * beam, beam * u(0.16, 0.26), 0.28, 0, 1.0, 0.2), Livery.merchant(rng, 0.4), rng
+    )
     z, storeys = ship.hull.freeboard, int(rng.integers(2, 5))
     for level in range(storeys):
         size = (length * (0.66 - 0.5 * level / storeys), beam * (0.95 - 0.12 * level), 3)
         ship.yard.box((0, 0, z + 3 * level), size, ship.livery.house, Finish.CABIN)
     ship.yard.drum((0, 0, z + 3 * storeys), (0.06 * length, 0.2 * beam, 0.25 * beam), ship.livery.funnel, taper=0.8)
     for end in (-1, 1):
-        ship.yard.spar((end * 0.1 * length, 0, z), (end * 0.1 * length, 0, z + 3 * storeys + 0.4 * beam), 0.5, ship.livery.house)
+        ship.yard.spar(
+            (end * 0.1 * length, 0, z), (end * 0.1 * length, 0, z + 3 * storeys + 0.4 * beam), 0.5, ship.livery.house
+        )
     return ship

@@ -34,14 +34,26 @@ class Yard:
         self._count += count * points
 
     def box(
-        self, base: Point, size: Point, color: Color, finish: Finish = Finish.PLAIN, taper: float = 1.0, rake: float = 0.0
+        self,
+        base: Point,
+        size: Point,
+        color: Color,
+        finish: Finish = Finish.PLAIN,
+        taper: float = 1.0,
+        rake: float = 0.0,
     ) -> None:
         """A box standing on the centre of its `base`. Its top is scaled by `taper` and moved `rake` metres aft."""
         plan = np.array([[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]]) * np.asarray(size) / 2
         self.skin(np.array([plan, plan * taper + (-rake, 0, size[2])]) + base, color, finish)
 
     def drum(
-        self, base: Point, size: Point, color: Color, finish: Finish = Finish.PLAIN, taper: float = 1.0, rake: float = 0.0
+        self,
+        base: Point,
+        size: Point,
+        color: Color,
+        finish: Finish = Finish.PLAIN,
+        taper: float = 1.0,
+        rake: float = 0.0,
     ) -> None:
         """As `box`, with a rounded plan."""
         angles = (np.arange(12) + 0.5) * np.pi / 6

@@ -1,0 +1,5 @@
+"""`python -m shiplab`."""
+
+from shiplab.cli.main import main
+
+main()

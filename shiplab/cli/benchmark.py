@@ -1,0 +1,180 @@
+"""`shiplab benchmark` and `shiplab report`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+import shiplab
+from shiplab.cli.options import Folder, Fps, Json, Scheduler, Seed, SegmenterModel, running_on
+from shiplab.cli.output import emit, say
+
+app = Typer(help="Measure shiplab beside the papers' methods, on rendered data or on your own.")
+
+Quick = Annotated[bool, Option("--quick", help="A small sample.")]
+Data = Annotated[str | None, Option("--data", metavar="DIR", help="Score this labelled folder instead of renders.")]
+Predictions = Annotated[
+    str | None, Option("--predictions", metavar="PATH", help="Another method's answers for --data.")
+]
+
+
+def _show(output: str | Path, json: bool) -> None:
+    from shiplab.formats.results import Results
+
+    results = Results.load(Path(output, "results.json"))
+    for table in results.tables:
+        if not json:
+            print(f"\n{table.title}")
+        emit([{"table": table.title} | row for row in table.rows] if json else table.rows, json)
+    say(f"Wrote {output}" + (f", for {results.settings['library']}." if "library" in results.settings else "."))
+
+
+def _run(benchmark: Any, output: str, scheduler: str | None, json: bool, **options: Any) -> None:
+    with running_on(scheduler):
+        benchmark(output=output, **options)
+    _show(output, json)
+
+
+@app.command()
+def heading(
+    library: Annotated[str | None, Argument(metavar="[LIB.h5]", help="The only library here, else the cargo ship, unless given.")] = None,
+    named_library: Annotated[str | None, Option("--library", metavar="LIB.h5", help="The same as the argument.")] = None,
+    output: Folder = "results/heading", quick: Quick = False, mask: Annotated[bool, Option("--mask", help="Masks only, without photos.")] = False,
+    count: Annotated[int | None, Option(help="Headings; 360 unless given.")] = None, segmenter: SegmenterModel = None, data: Data = None,
+    predictions: Predictions = None, seed: Seed = 0, scheduler: Scheduler = None, json: Json = False,
+) -> None:  # fmt: skip
+    """Heading from masks and photos, by every method."""
+    options = {"library": library or named_library, "mask": mask, "count": count, "segmenter": segmenter}
+    _run(
+        shiplab.benchmark_heading,
+        output,
+        scheduler,
+        json,
+        quick=quick,
+        data=data,
+        predictions=predictions,
+        seed=seed,
+        **options,
+    )
+
+
+@app.command()
+def segment(
+    output: Folder = "results/segment", quick: Quick = False, segmenter: SegmenterModel = None, data: Data = None,
+    predictions: Predictions = None, seed: Seed = 0, scheduler: Scheduler = None, json: Json = False,
+) -> None:  # fmt: skip
+    """The segmenter's IoU."""
+    _run(
+        shiplab.benchmark_segment,
+        output,
+        scheduler,
+        json,
+        quick=quick,
+        data=data,
+        predictions=predictions,
+        seed=seed,
+        segmenter=segmenter,
+    )
+
+
+@app.command()
+def dehaze(
+    output: Folder = "results/dehaze", quick: Quick = False, data: Data = None, predictions: Predictions = None,
+    save_inputs: Annotated[bool, Option("--save-inputs", help="Write the hazy pictures, for another method to work on.")] = False,
+    seed: Seed = 0, scheduler: Scheduler = None, json: Json = False,
+) -> None:  # fmt: skip
+    """PSNR and SSIM of every dehazer."""
+    _run(
+        shiplab.benchmark_dehaze,
+        output,
+        scheduler,
+        json,
+        quick=quick,
+        data=data,
+        predictions=predictions,
+        seed=seed,
+        save_inputs=save_inputs,
+    )
+
+
+@app.command()
+def detect(
+    output: Folder = "results/detect", quick: Quick = False,
+    detector: Annotated[list[str] | None, Option(metavar="MODEL", help="Score this detector too; repeat for several.")] = None,
+    hazy: Annotated[bool, Option(help="Also score hazy and dehazed input.")] = True, data: Data = None, predictions: Predictions = None,
+    seed: Seed = 0, json: Json = False,
+) -> None:  # fmt: skip
+    """Precision, recall, mAP and speed of detectors."""
+    _run(
+        shiplab.benchmark_detect,
+        output,
+        None,
+        json,
+        quick=quick,
+        data=data,
+        predictions=predictions,
+        seed=seed,
+        detectors=detector or (),
+        hazy=hazy,
+    )
+
+
+@app.command()
+def track(
+    output: Folder = "results/track", quick: Quick = False, data: Data = None, predictions: Predictions = None, fps: Fps = None,
+    seed: Seed = 0, scheduler: Scheduler = None, json: Json = False,
+) -> None:  # fmt: skip
+    """HOTA, MOTA and IDF1 of every tracker."""
+    _run(
+        shiplab.benchmark_track,
+        output,
+        scheduler,
+        json,
+        quick=quick,
+        data=data,
+        predictions=predictions,
+        seed=seed,
+        fps=fps,
+    )
+
+
+@app.command()
+def speed(
+    output: Folder = "results/speed", quick: Quick = False, data: Data = None, predictions: Predictions = None, fps: Fps = None,
+    seed: Seed = 0, scheduler: Scheduler = None, json: Json = False,
+) -> None:  # fmt: skip
+    """Speed error of the hull fit and of the paper's method."""
+    _run(
+        shiplab.benchmark_speed,
+        output,
+        scheduler,
+        json,
+        quick=quick,
+        data=data,
+        predictions=predictions,
+        seed=seed,
+        fps=fps,
+    )
+
+
+@app.command("all")
+def everything(
+    output: Folder = "results", quick: Quick = False, seed: Seed = 0, scheduler: Scheduler = None, json: Json = False
+) -> None:
+    """Every benchmark, and their report."""
+    with running_on(scheduler):
+        page = shiplab.benchmark_all(output, quick=quick, seed=seed)
+    for stored in sorted(Path(output).glob("*/results.json")):
+        _show(stored.parent, json)
+    say(f"Wrote {page}.")
+
+
+def report(
+    folder: Annotated[
+        str, Argument(metavar="DIR", help="Results of benchmarks or `track`, or saved `heading --json` records.")
+    ],
+    compare: Annotated[str | None, Option(metavar="DIR", help="An earlier run to set beside it.")] = None,
+    json: Json = False,
+) -> None:
+    """Make one HTML page, with PNG and PDF figures, from stored results."""
+    emit([{"report": shiplab.report(folder, compare=compare)}], json)

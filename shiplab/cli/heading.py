@@ -1,0 +1,57 @@
+"""`shiplab heading` and `shiplab demo`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+import shiplab
+from shiplab.cli.options import CameraFile, Folder, Json, Scheduler, Seed, SegmenterModel, running_on
+from shiplab.cli.output import emit, say
+
+_COLUMNS = (
+    "image",
+    "status",
+    "heading_deg",
+    "heading_sigma_deg",
+    "reference",
+    "aspect_deg",
+    "range_m",
+    "iou",
+    "library",
+    "message",
+)
+
+
+def heading(
+    images: Annotated[list[str], Argument(metavar="IMAGE...", help="Files, folders or patterns.")],
+    library: Annotated[list[str] | None, Option(metavar="LIB.h5", help="A library, or a folder of them.")] = None,
+    mask: Annotated[bool, Option("--mask", help="The inputs are masks or Labelme files, not photos.")] = False,
+    camera: CameraFile = None,
+    segmenter: SegmenterModel = None,
+    method: Annotated[str, Option(help="fit, or the paper's ssim, ms-ssim or learned.")] = "fit",
+    enhance: Annotated[bool, Option("--enhance", help="Apply the paper's enhancement first.")] = False,
+    overlay: Annotated[str | None, Option(metavar="DIR", help="Draw the fitted outlines into this folder.")] = None,
+    scheduler: Scheduler = None,
+    json: Json = False,
+) -> None:
+    """Measure each ship's heading in photos or masks."""
+    with running_on(scheduler):
+        results = shiplab.iter_headings(
+            images,
+            library,
+            mask=mask,
+            camera=camera,
+            method=method,
+            segmenter=segmenter,
+            enhance=enhance,
+            overlay=overlay,
+        )
+        emit(results, json, _COLUMNS)
+
+
+def demo(output: Folder = "shiplab-demo", seed: Seed = 0, json: Json = False) -> None:
+    """Go from a mesh to a photo to a heading to an overlay."""
+    say("Rendering the cargo ship and measuring a photo of it. The first run compiles, which takes about a minute.")
+    truth, result = shiplab.demo(output, seed=seed)
+    emit([result], json, _COLUMNS)
+    say(f"The true heading is {truth.heading_deg:.2f} deg, at {truth.range_m:.1f} m. See {output}/overlay/photo.png.")

@@ -1,0 +1,53 @@
+"""The `shiplab` command."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import shiplab
+from shiplab.cli import benchmark, heading, libraries, making, pictures, train, video
+from shiplab.cli.output import say
+from shiplab.errors import InputError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (
+    *(
+        heading.demo,
+        libraries.render,
+        heading.heading,
+        video.track,
+        video.calibrate,
+        video.ais,
+        making.simulate,
+        making.dataset,
+    ),
+    *(pictures.degrade, pictures.enhance, pictures.dehaze, pictures.segment, pictures.detect, benchmark.report),
+):
+    app.command()(command)
+for name, module in (("library", libraries), ("train", train), ("benchmark", benchmark)):
+    app.add_typer(module.app, name=name, no_args_is_help=True)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"shiplab {shiplab.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def about(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Measure a ship's heading and speed with one camera."""
+
+
+def main() -> None:
+    """Run a command. A wrong input or option ends in one line and exit code 2."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the executor owns the cores, and matrices here are small
+    try:
+        app(prog_name="shiplab")
+    except (InputError, OSError) as error:
+        say(f"error: {' '.join(str(error).splitlines())}")
+        sys.exit(2)

@@ -1,0 +1,33 @@
+"""Options that several commands share."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Annotated
+
+from typer import Argument, Option
+
+import shiplab
+
+Json = Annotated[bool, Option("--json", help="Print one JSON object a line instead of a table.")]
+Seed = Annotated[int, Option(help="Seed for everything random.")]
+Folder = Annotated[str, Option("--output", "-o", metavar="DIR", help="Folder to write into.")]
+Pictures = Annotated[list[str], Argument(metavar="IMAGE_OR_VIDEO...", help="Files, folders or patterns.")]
+CameraFile = Annotated[str | None, Option("--camera", metavar="CAM.toml", help="Camera file.")]
+SegmenterModel = Annotated[
+    str | None,
+    Option("--segmenter", metavar="MODEL", help="An ONNX file from `train segmenter`, or a SAM 2.1 name or folder."),
+]
+DetectorModel = Annotated[
+    str | None,
+    Option("--detector", metavar="MODEL", help="An ONNX file, ssd, faster-rcnn, or a hub model's name or folder."),
+]
+Ignore = Annotated[
+    str | None, Option("--ignore", metavar="MASK", help="An image or Labelme file whose light parts are ignored.")
+]
+Quality = Annotated[str, Option(help="draft, standard or high.")]
+Fps = Annotated[float | None, Option("--fps", help="Frames a second, for inputs without timestamps.")]
+Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")]
+
+
+def running_on(scheduler: str | None) -> AbstractContextManager[None]:
+    """A cluster if one was named, else the local cores."""
+    return shiplab.cluster(scheduler) if scheduler else nullcontext()

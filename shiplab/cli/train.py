@@ -1,0 +1,88 @@
+"""`shiplab train`."""
+
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+import shiplab
+from shiplab.cli.options import Json, Seed, SegmenterModel
+from shiplab.cli.output import emit, say
+
+app = Typer(help="Learn scale weights, or train a network. Running the same command again resumes.")
+
+Sources = Annotated[
+    list[str] | None,
+    Argument(metavar="[DATA_OR_MESH...]", help="Data sets and meshes; with none, built-in ships are rendered."),
+]
+Model = Annotated[str, Option("--output", "-o", metavar="MODEL.onnx")]
+Epochs = Annotated[int | None, Option(help="The recipe's unless given.")]
+Renders = Annotated[int, Option(help="Scenes to render from meshes.")]
+Device = Annotated[str, Option(help="auto, cpu or cuda.")]
+StartFrom = Annotated[str | None, Option(metavar="CHECKPOINT", help="Start from another run's weights.")]
+Encoder = Annotated[str | None, Option(help="A timm model, as tu-NAME.")]
+Pretrained = Annotated[bool, Option(help="Download the encoder's ImageNet weights.")]
+
+
+def _report(step: int, steps: int, loss: float) -> None:
+    say(f"step {step} of {steps}: loss {loss:.4f}")
+
+
+@app.command()
+def weights(
+    library: Annotated[str, Argument(metavar="LIB.h5", help="The weights are stored in it.")],
+    queries: Annotated[str | None, Option(metavar="DIR", help="Photos named by aspect; rendered unless given.")] = None,
+    mask: Annotated[bool, Option("--mask", help="The queries are masks.")] = False,
+    count: Annotated[int, Option(help="Scenes to render.")] = 24,
+    segmenter: SegmenterModel = None,
+    seed: Seed = 0,
+    json: Json = False,
+) -> None:
+    """Learn MS-SSIM's scale weights, for --method learned."""
+    learned = shiplab.library_info(
+        shiplab.train_weights(library, queries=queries, mask=mask, count=count, segmenter=segmenter, seed=seed)
+    )
+    emit([{"library": library} | {f"scale_{n}": weight for n, weight in enumerate(learned["scale_weights"], 1)}], json)
+
+
+@app.command()
+def segmenter(
+    sources: Sources = None, output: Model = "segmenter.onnx", recipe: Annotated[str, Option(help="light, or the paper's Xception recipe: paper.")] = "light",
+    encoder: Encoder = None, pretrained: Pretrained = True, epochs: Epochs = None, batch: Epochs = None, renders: Renders = 2000,
+    seed: Seed = 0, device: Device = "auto", start_from: StartFrom = None, json: Json = False,
+) -> None:  # fmt: skip
+    """Train DeepLabV3+ on COCO, YOLO, Labelme or mask labels, or on meshes."""
+    schedule = shiplab.Schedule(epochs, batch, renders, seed, device, start_from, _report)
+    emit(
+        [
+            {
+                "model": shiplab.train_segmenter(
+                    sources or (), output, schedule, recipe=recipe, encoder=encoder, pretrained=pretrained
+                )
+            }
+        ],
+        json,
+    )
+
+
+@app.command()
+def detector(
+    sources: Sources = None, output: Model = "detector.onnx", encoder: Encoder = None, pretrained: Pretrained = True, epochs: Epochs = None,
+    batch: Epochs = None, renders: Renders = 2000, seed: Seed = 0, device: Device = "auto", start_from: StartFrom = None, json: Json = False,
+) -> None:  # fmt: skip
+    """Train the detector on COCO, YOLO, Labelme or mask labels, or on meshes."""
+    schedule = shiplab.Schedule(epochs, batch, renders, seed, device, start_from, _report)
+    emit(
+        [{"model": shiplab.train_detector(sources or (), output, schedule, encoder=encoder, pretrained=pretrained)}],
+        json,
+    )
+
+
+@app.command()
+def dehazer(
+    sources: Sources = None, output: Model = "dehazer.onnx", method: Annotated[str, Option(help="airlight or e-aod.")] = "airlight",
+    epochs: Epochs = None, batch: Epochs = None, renders: Renders = 2000, seed: Seed = 0, device: Device = "auto",
+    start_from: StartFrom = None, json: Json = False,
+) -> None:  # fmt: skip
+    """Train a dehazer on folders of clear pictures, or on meshes."""
+    schedule = shiplab.Schedule(epochs, batch, renders, seed, device, start_from, _report)
+    emit([{"model": shiplab.train_dehazer(sources or (), output, schedule, method=method)}], json)

@@ -1,0 +1,133 @@
+"""`shiplab track`, `shiplab calibrate` and `shiplab ais`."""
+
+import signal
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import shiplab
+from shiplab.cli.options import CameraFile, DetectorModel, Folder, Fps, Ignore, Json
+from shiplab.cli.output import emit, print_table, say
+
+Ais = Annotated[list[str] | None, Option("--ais", metavar="PATH", help="An AIS log, or a folder of them.")]
+Start = Annotated[
+    str | None, Option("--start", metavar="TIME", help="The first frame's time, such as 2027-01-01T10:00:00Z.")
+]
+Detections = Annotated[
+    str | None, Option("--detections", metavar="MOT.txt", help="Another tool's boxes, in place of the detector.")
+]
+
+_COLUMNS = (
+    "track_id",
+    "first_s",
+    "last_s",
+    "status",
+    "speed_kn",
+    "speed_sigma_kn",
+    "length_m",
+    "ais",
+    "mmsi",
+    "name",
+    "ais_speed_kn",
+    "speed_error_kn",
+)
+
+
+def track(
+    video: Annotated[str | None, Argument(help="A video, a folder of frames or a stream's address.")] = None,
+    output: Folder = "run",
+    detections: Detections = None,
+    fps: Fps = None,
+    camera: CameraFile = None,
+    ais: Ais = None,
+    start: Start = None,
+    detector: DetectorModel = None,
+    ignore: Ignore = None,
+    dehaze: Annotated[str, Option(help="auto, on or off.")] = "auto",
+    water_level: Annotated[
+        float, Option(metavar="M", help="How far the water is above the level of the camera file.")
+    ] = 0.0,
+    tracker: Annotated[str, Option(help="ship, deepsort or sort.")] = "ship",
+    speed_method: Annotated[str, Option(help="hull or paper.")] = "hull",
+    library: Annotated[str | None, Option(metavar="LIB.h5", help="Fit this hull for heading, turn and drift.")] = None,
+    pictures: Annotated[bool, Option(help="Write the annotated video and the figures.")] = True,
+    json: Json = False,
+) -> None:
+    """Track ships, and measure their positions, speeds and courses."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # being asked to stop keeps the rows, as Ctrl-C does
+    run = shiplab.track(
+        video, output, detections=detections, fps=fps, camera=camera, ais=ais, start=start, detector=detector, ignore=ignore,
+        dehaze=dehaze, water_level_m=water_level, tracker=tracker, speed_method=speed_method, library=library, pictures=pictures,
+    )  # fmt: skip
+    emit(run.ships, json, _COLUMNS)
+    for note in run.notes:
+        say(f"note: {note}")
+    say(f"Wrote {len(run.ships)} track{'s' * (len(run.ships) != 1)} to {run.folder}.")
+    if not run.complete:
+        raise Exit(1)
+
+
+def calibrate(
+    output: Annotated[str, Option("--output", "-o", metavar="CAM.toml", help="The camera file to write.")],
+    source: Annotated[str | None, Argument(metavar="IMAGE_OR_VIDEO")] = None,
+    camera: Annotated[str | None, Option(metavar="ROUGH.toml", help="What is known so far.")] = None,
+    points: Annotated[str | None, Option(metavar="POINTS.csv", help="Pixels with known positions.")] = None,
+    horizon: Annotated[bool, Option("--horizon", help="Find the sea horizon.")] = False,
+    ais: Ais = None,
+    start: Start = None,
+    detections: Detections = None,
+    fps: Fps = None,
+    detector: DetectorModel = None,
+    json: Json = False,
+) -> None:
+    """Solve for the camera from the horizon, known points or AIS."""
+    found = shiplab.calibrate(
+        source,
+        output,
+        camera=camera,
+        points=points,
+        horizon=horizon,
+        ais=ais,
+        start=start,
+        detections=detections,
+        fps=fps,
+        detector=detector,
+    )
+    if horizon and "horizon" not in found.residuals_px:
+        say("note: no sea horizon was found, so it was not used.")
+    if json:
+        emit(
+            [
+                {
+                    "output": output,
+                    "values": found.values,
+                    "sigmas": found.sigmas,
+                    "undetermined": found.undetermined,
+                    "residuals_px": found.residuals_px,
+                }
+            ],
+            json,
+        )
+        return
+    print_table(
+        [
+            {"quantity": k, "value": v, "sigma": found.sigmas[k], "": "undetermined" * (k in found.undetermined)}
+            for k, v in found.values.items()
+        ]
+    )
+    print_table([{"evidence": kind, "residual_px": value} for kind, value in found.residuals_px.items()])
+    say(f"Wrote {output}, with an overlay beside it.")
+
+
+def ais(
+    paths: Annotated[list[str], Argument(metavar="PATH...", help="NMEA or CSV files, folders or patterns.")],
+    json: Json = False,
+) -> None:
+    """Print the position reports in AIS logs."""
+    positions, skipped = shiplab.ais(paths)
+    emit(positions, json)
+    say(
+        f"Read {len(positions):,} reports"
+        + "".join(f"; left out {count:,}: {why}" for why, count in skipped.items())
+        + "."
+    )

@@ -1,0 +1,35 @@
+"""Scoring headings against the truth."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from shiplab.formats.results import Row, column, grouped, interval
+from shiplab.geometry.angles import wrap_180
+from shiplab.pipelines.heading_result import HeadingResult
+
+WRONG_DEG = 5.0
+
+
+def scored(truth_deg: float, result: HeadingResult) -> Row:
+    """One case. No answer counts as 180 degrees wrong."""
+    error = 180.0 if result.heading_deg is None else abs(wrap_180(result.heading_deg - truth_deg))
+    found = {"heading_deg": result.heading_deg, "sigma_deg": result.heading_sigma_deg, "status": result.status}
+    return {"method": result.method, "true_heading_deg": truth_deg, **found, "error_deg": error}
+
+
+def summary(cases: Sequence[Row], *keys: str) -> list[Row]:
+    """Errors over all the cases of each group, whatever their status; and how far `ok` can be trusted."""
+    rows = []
+    for values, group in grouped(cases, *keys).items():
+        errors, sigmas = column(group, "error_deg"), column(group, "sigma_deg")
+        ok = np.array([case["status"] == "ok" for case in group])
+        stated = ok & np.isfinite(sigmas)
+        figures = {
+            "cases": len(group), "mean_deg": errors.mean(), "mean_95ci": interval(errors), "median_deg": np.median(errors),
+            "p95_deg": np.quantile(errors, 0.95), "wrong_pct": 100 * np.mean(errors > WRONG_DEG), "ok_pct": 100 * ok.mean(),
+            "ok_and_wrong_pct": 100 * np.mean(ok & (errors > WRONG_DEG)),
+            "in_2_sigma_pct": 100 * np.mean(errors[stated] <= 2 * sigmas[stated]) if stated.any() else None,
+        }  # fmt: skip
+        rows.append(dict(zip(keys, values, strict=True)) | figures)
+    return rows

@@ -1,0 +1,86 @@
+"""`shiplab simulate`: labelled video with its camera file, truth and AIS log."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from shiplab.errors import check_choice
+from shiplab.formats.ais import iso_time
+from shiplab.formats.mot import mot_line
+from shiplab.geometry.camera import Calibration
+from shiplab.geometry.camera_file import camera_to_toml
+from shiplab.media.executor import progress
+from shiplab.media.files import PathLike, claim_folder, csv_writer, text_writer, write_text
+from shiplab.media.video import video_writer
+from shiplab.renderer.scene.scenario import Scenario, load_scenario
+from shiplab.renderer.scene.simulation import Simulation
+from shiplab.renderer.scene.stage import QUALITIES
+from shiplab.renderer.scene.voyage import Motion
+from shiplab.vision.degradation import Degradation
+
+_SCORED_SHARE = 0.3  # a ship with less of its box in frame is marked in gt.txt as not to be scored
+
+
+@dataclass(frozen=True, slots=True)
+class Simulated:
+    """Where a simulation was written. `videos` maps each haze level, with 0 for none, to its file."""
+
+    folder: Path
+    videos: dict[float, Path]
+    start: str
+    frames: int
+    ships: int
+
+
+def simulate(
+    scenario: PathLike | Scenario, output: PathLike | None = None, *, haze: Sequence[float] = (), duration_s: float | None = None,
+    fps: float | None = None, quality: str = "standard", seed: int | None = None,
+) -> Simulated:  # fmt: skip
+    """Render a scenario file or a built-in one once, and lay each haze level over it from depth."""
+    check_choice("--quality", quality, QUALITIES)
+    folder = Path(output or ("simulation" if isinstance(scenario, Scenario) else Path(scenario).stem))
+    scene = scenario if isinstance(scenario, Scenario) else load_scenario(scenario, seed, duration_s, fps)
+    faults = {
+        level: Degradation(haze=level, low_light=scene.low_light, seed=scene.seed)
+        for level in (0, *(haze or scene.haze))
+    }
+    videos = {level: folder / (f"video-haze-{level:g}.mp4" if level else "video.mp4") for level in faults}
+    simulation, start_s = Simulation(scene, quality), scene.start.timestamp()
+    claim_folder(folder, "scenario.json", scene.model_dump(mode="json", exclude={"haze"}))
+    write_text(folder / "camera.toml", camera_to_toml(replace(simulation.camera, calibration=Calibration())))
+    if lines := simulation.ais_lines():
+        write_text(folder / "ais.nmea", "".join(lines))
+    with ExitStack() as stack:
+        writers = {level: stack.enter_context(video_writer(path, scene.fps)) for level, path in videos.items()}
+        boxes = stack.enter_context(text_writer(folder / "gt.txt"))
+        columns = ["frame", "time_s", "time_utc", "track_id", "mmsi", *Motion.__dataclass_fields__, "visibility"]
+        write_truth = stack.enter_context(csv_writer(folder / "truth.csv", columns))
+        for moment in progress(simulation, "Simulating", simulation.frame_count):
+            depth = moment.depth_m * np.float32(1 / simulation.range_m) if len(faults) > 1 else None
+            for level, write in writers.items():
+                write(faults[level].apply(moment.image, moment.number - 1, depth), moment.time_s)
+            when = {
+                "frame": moment.number,
+                "time_s": round(moment.time_s, 6),
+                "time_utc": iso_time(start_s + moment.time_s),
+            }
+            for seen in moment.sightings:
+                if seen.box:
+                    boxes.write(
+                        mot_line(
+                            moment.number,
+                            seen.ship,
+                            np.array(seen.box),
+                            seen.in_frame >= _SCORED_SHARE,
+                            f"1,{seen.visibility:.3f}",
+                        )
+                    )
+                state = {
+                    key: round(value, 4)
+                    for key, value in (asdict(seen.motion) | {"visibility": seen.visibility}).items()
+                }
+                write_truth(when | {"track_id": seen.ship, "mmsi": scene.ships[seen.ship - 1].mmsi} | state)
+    return Simulated(folder, videos, iso_time(start_s), simulation.frame_count, len(scene.ships))

@@ -1,0 +1,130 @@
+"""What `track` writes after its rows: the ship list, GeoJSON, figures and the annotated video."""
+
+import csv
+import itertools
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from shiplab.formats.ais import Vessel, iso_time
+from shiplab.formats.figures import Figure, Panel
+from shiplab.formats.mot import box_of_row
+from shiplab.media.executor import progress
+from shiplab.media.files import write_json
+from shiplab.media.images import draw_box
+from shiplab.media.video import Video, video_writer
+from shiplab.tracking.ledger import Passage, TrackRow
+
+_ANNOTATED_WIDTH = 1280
+_COLORS = ((70, 230, 110), (255, 200, 60), (110, 200, 255), (255, 130, 200), (255, 140, 90))
+_MOST_PLOTTED = 12
+
+
+@dataclass(frozen=True, slots=True)
+class ShipSummary:
+    """One passage. `ais` is `matched`, `silent` when no AIS ship fits it, or None without a log."""
+
+    track_id: int
+    first_s: float
+    last_s: float
+    first_utc: str | None
+    last_utc: str | None
+    status: str
+    speed_kn: float | None
+    speed_sigma_kn: float | None
+    length_m: float | None
+    mmsi: int | None
+    name: str | None
+    ais: str | None
+    ais_speed_kn: float | None
+    speed_error_kn: float | None
+
+    @classmethod
+    def of(cls, passage: Passage, vessels: dict[int, Vessel] | None, start_s: float | None) -> "ShipSummary":
+        """Summarise a passage. Its speed error is the mean absolute difference from AIS."""
+        mmsi = max(passage.identities, key=passage.identities.__getitem__, default=None)
+        means = [passage.mean(name) for name in ("speed", "sigma", "length", "ais speed", "error")]
+        speed, sigma, length, ais_speed, error = (None if mean is None else round(mean, 3) for mean in means)
+        first_utc, last_utc = (
+            None if start_s is None else iso_time(start_s + t) for t in (passage.first_s, passage.last_s)
+        )
+        return cls(
+            passage.track_id, round(passage.first_s, 3), round(passage.last_s, 3), first_utc, last_utc,
+            "ok" if speed is not None else passage.statuses.most_common(1)[0][0], speed, sigma, length, mmsi,
+            (vessels or {}).get(mmsi or 0, Vessel()).name, None if vessels is None else "matched" if mmsi else "silent", ais_speed, error,
+        )  # fmt: skip
+
+
+def write_geojson(path: Path, ships: Sequence[ShipSummary], trails: dict[int, list[TrackRow]]) -> None:
+    """One line for each ship that has positions."""
+    features = []
+    for ship in ships:
+        if line := [
+            [row.longitude_deg, row.latitude_deg] for row in trails[ship.track_id] if row.latitude_deg is not None
+        ]:
+            shape = (
+                {"type": "LineString", "coordinates": line}
+                if len(line) > 1
+                else {"type": "Point", "coordinates": line[0]}
+            )
+            features.append({"type": "Feature", "geometry": shape, "properties": asdict(ship)})
+    write_json(path, {"type": "FeatureCollection", "features": features}, indent=None)
+
+
+def track_figures(ships: Sequence[ShipSummary], trails: dict[int, list[TrackRow]]) -> list[Figure]:
+    """The plan view of every ship, and speed against time for the longest passages."""
+    plan: dict[str, tuple[list[float | None], list[float | None]]] = {"camera": ([0], [0])}
+    panels = []
+    for ship in sorted((s for s in ships if s.speed_kn is not None), key=lambda s: s.first_s - s.last_s):
+        rows, label = trails[ship.track_id], f"{ship.track_id} {ship.name or ship.mmsi or ''}".strip()
+        plan[label], times = ([row.east_m for row in rows], [row.north_m for row in rows]), [row.time_s for row in rows]
+        series = {"camera": (times, [row.speed_kn for row in rows])} | (
+            {"AIS": (times, [row.ais_speed_kn for row in rows])} if ship.mmsi else {}
+        )
+        panels.append(
+            Panel(
+                f"ship {label}",
+                "time, s",
+                "speed, kn",
+                series,
+                bands={"camera": [2 * (row.speed_sigma_kn or 0) for row in rows]},
+            )
+        )
+    return (
+        [Figure("plan", [Panel("", "east, m", "north, m", plan, "map")]), Figure("speed", panels[:_MOST_PLOTTED])]
+        if panels
+        else []
+    )
+
+
+def annotate(video: Video, folder: Path) -> None:
+    """Draw the written rows on a copy of the video. They are read back in step with it, so memory stays flat."""
+    with (
+        (folder / "tracks.csv").open(encoding="utf-8", newline="") as table,
+        (folder / "tracks.txt").open(encoding="utf-8") as boxes,
+        video_writer(folder / "annotated.mp4", video.fps, preset="ultrafast", quality=25) as write,
+    ):
+        by_frame = itertools.groupby(
+            zip(csv.DictReader(table), csv.reader(boxes), strict=True), lambda pair: int(pair[0]["frame"])
+        )
+        number, rows = next(by_frame, (np.inf, iter(())))
+        for frame in progress(video, "Annotating", video.frame_count):
+            if frame.number == 1:
+                scale = min(_ANNOTATED_WIDTH / frame.grey.shape[1], 1)
+                size = 2 * round(frame.grey.shape[1] * scale / 2), 2 * round(len(frame.grey) * scale / 2)
+            picture = frame.scaled(size)
+            while number <= frame.number:
+                for row, cells in rows if number == frame.number else ():
+                    speed = row["speed_kn"] and f"{float(row['speed_kn']):.1f} kn"
+                    heading = row["heading_deg"] and f"{float(row['heading_deg']):.0f} deg"
+                    label = "  ".join(filter(None, (row["track_id"], speed, heading, row["mmsi"])))
+                    draw_box(
+                        picture,
+                        box_of_row(*map(float, cells[2:6])) * scale,
+                        label,
+                        _COLORS[int(row["track_id"]) % len(_COLORS)],
+                    )
+                number, rows = next(by_frame, (np.inf, iter(())))
+            write(picture, frame.time_s)

@@ -1,0 +1,169 @@
+"""Scenarios for simulated video: the file format, and the built-in ones."""
+
+import tomllib
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pydantic
+from pydantic import Field
+
+from shiplab.errors import InputError, check_range
+from shiplab.geometry.camera_file import camera_from_table, explain
+from shiplab.geometry.site import KNOT_M_S
+from shiplab.media.files import PathLike, read_text
+from shiplab.renderer.ships import BUILTIN_SHIPS
+
+# One value, or [time_s, value] pairs that are joined by straight lines and held beyond their ends.
+Schedule = float | Annotated[list[tuple[float, float]], Field(min_length=1)]
+
+PAPER_SCENARIOS = ("cloudy", "sunny", "waves", "small-ships", "daylight", "low-light")
+SCENARIOS = (*PAPER_SCENARIOS, "crossing", "turn", "speed-change", "head-on", "moored", "shake")
+
+_CAMERA = {
+    "image_size": [1920, 1080], "focal_px": 2400.0, "height_m": 20.0, "azimuth_deg": 0.0, "pitch_deg": -3.0,
+    "roll_deg": 0.0, "latitude_deg": 54.0, "longitude_deg": 8.0,
+}  # fmt: skip
+
+
+class ShipPlan(pydantic.BaseModel, extra="forbid", allow_inf_nan=False):
+    """One ship: what it is, where it is at time 0, and how it moves. Its heading is its course plus its drift."""
+
+    mesh: str
+    seed: int = Field(0, ge=0)
+    length_m: float | None = None
+    draft_m: float | None = None
+    up: str | None = None
+    bow: str | None = None
+    east_m: float
+    north_m: float
+    course_deg: float
+    speed_kn: Schedule = 0.0
+    turn_deg_per_min: Schedule = 0.0
+    drift_deg: Schedule = 0.0
+    mmsi: int | None = Field(None, ge=1, le=999_999_999)  # without one, the ship is silent
+    name: str | None = Field(None, pattern=r"^[ -?A-Za-z]{0,20}$")
+
+
+class Scenario(pydantic.BaseModel, extra="forbid", allow_inf_nan=False):
+    """A scenario file. `camera` holds a camera file's keys."""
+
+    duration_s: float = Field(30, gt=0, le=86_400)
+    fps: float = Field(25, gt=0, le=240)
+    start: pydantic.AwareDatetime = datetime(2027, 1, 1, 10, tzinfo=UTC)
+    seed: int = Field(0, ge=0)
+    preset: Literal["clear", "overcast", "fog", "dusk", "rough"] = "clear"
+    scenery: Literal["none", "coast", "harbour"] = "coast"
+    haze: list[Annotated[float, Field(gt=0, le=0.99)]] = []
+    low_light: float = Field(1, gt=0, le=1)
+    shake_deg: float = Field(0, ge=0, le=2)
+    camera: dict[str, Any] = _CAMERA
+    ships: list[ShipPlan] = Field([], max_length=200)
+
+
+def _passing(
+    rng: np.random.Generator, kinds: tuple[str, ...], ranges_m: list[float], duration_s: float
+) -> list[ShipPlan]:
+    """Ships at about 7.6 kn in lanes across the view. One in three changes speed, and the last of many is silent."""
+    ships = []
+    for lane, range_m in enumerate(ranges_m):
+        north, speed = range_m * rng.uniform(0.95, 1.05), rng.uniform(6.6, 8.6)
+        course = rng.choice([90, 270]) + rng.uniform(-15, 15)
+        half_run = speed * KNOT_M_S * duration_s / 2 * np.sin(np.radians(course))
+        east = north * (0.5 * ((lane * 0.618 + 0.3) % 1) - 0.25 + rng.uniform(-0.03, 0.03)) - half_run
+        change = [
+            (0.2 * duration_s, speed),
+            (0.2 * duration_s + 25, speed + rng.choice([-1, 1]) * rng.uniform(0.8, 1.5)),
+        ]
+        kind, silent = kinds[lane % len(kinds)], lane == len(ranges_m) - 1 > 2
+        ships.append(
+            ShipPlan(
+                mesh=kind, seed=int(rng.integers(1000)), east_m=east, north_m=north, course_deg=course % 360,
+                length_m=rng.uniform(80, 120) if kind in ("bulker", "container", "tanker", "cruise") else None,
+                speed_kn=change if lane % 3 == 1 else speed, mmsi=None if silent else 999_000_001 + lane, name=f"{kind} {lane + 1}".upper(),
+            )
+        )  # fmt: skip
+    return ships
+
+
+def builtin_scenario(name: str, seed: int = 0, duration_s: float = 30.0) -> Scenario:
+    """One of SCENARIOS. The seed decides its ships, their lanes and the details of the weather."""
+    rng = np.random.default_rng([seed, *name.encode()])
+    kinds = tuple(rng.permutation(["barge", "tanker", "bulker", "supply", "container"]).tolist())
+    scene = Scenario(
+        seed=int(rng.integers(1000)),
+        duration_s=duration_s,
+        ships=_passing(rng, ("tug", *kinds), [330, 600, 930], duration_s),
+    )
+    lone = {"seed": int(rng.integers(1000)), "mmsi": 999_000_001}
+    if name in ("cloudy", "moored"):
+        scene.preset = "overcast"
+    if name in ("daylight", "moored"):
+        scene.scenery = "harbour"
+    if name == "waves":
+        scene.preset, scene.scenery = "rough", "none"
+    elif name == "small-ships":
+        scene.ships = _passing(rng, ("yacht", "trawler", "tug"), [320, 400, 490, 590, 700, 820], duration_s)
+    elif name == "low-light":
+        scene.preset, scene.low_light = "dusk", 0.4
+    elif name == "crossing":
+        half_m = duration_s / 2 * KNOT_M_S
+        near = ShipPlan(mesh="roro", length_m=60, east_m=-8 * half_m, north_m=420, course_deg=90, speed_kn=8, **lone)
+        scene.ships = [
+            near,
+            ShipPlan(
+                mesh="trawler",
+                length_m=20,
+                east_m=3 * half_m,
+                north_m=560,
+                course_deg=270,
+                speed_kn=3,
+                mmsi=999_000_002,
+            ),
+        ]
+    elif name == "turn":
+        turning = {"turn_deg_per_min": [(2, 0), (8, 90)], "drift_deg": [(2, 0), (8, 8)]}
+        scene.ships = [ShipPlan(mesh="supply", east_m=-60, north_m=380, course_deg=65, speed_kn=8, **turning, **lone)]
+    elif name == "speed-change":
+        for ship, speeds in zip(scene.ships, ((5, 9), (9, 6), (7, 9)), strict=True):
+            ship.speed_kn = [(0.1 * duration_s, speeds[0]), (0.1 * duration_s + 30, speeds[1])]
+    elif name == "head-on":
+        scene.ships = [
+            ShipPlan(mesh="tanker", length_m=110, east_m=15, north_m=620, course_deg=181, speed_kn=7.6, **lone)
+        ]
+    elif name == "moored":
+        scene.ships[2].speed_kn = 0.0
+    elif name == "shake":
+        scene.shake_deg = 0.12
+    return scene
+
+
+def load_scenario(
+    source: PathLike, seed: int | None = None, duration_s: float | None = None, fps: float | None = None
+) -> Scenario:
+    """A TOML file or a built-in name, with any overrides. Mesh paths in a file are relative to it."""
+    check_range("--seed", seed, 0)
+    check_range("--duration", duration_s, 0, 86_400, above=True)
+    check_range("--fps", fps, 0, 240, above=True)
+    if str(source) in SCENARIOS and not Path(source).is_file():
+        return builtin_scenario(str(source), seed or 0, duration_s or 30.0).model_copy(
+            update={"fps": fps} if fps else {}
+        )
+    if not Path(source).is_file():
+        raise InputError(f"{source}: no such file, and not a built-in scenario ({', '.join(SCENARIOS)}).")
+    overrides = {
+        key: value for key, value in (("seed", seed), ("duration_s", duration_s), ("fps", fps)) if value is not None
+    }
+    text = read_text(source)
+    try:
+        scenario = Scenario(**tomllib.loads(text) | overrides)
+        camera_from_table(scenario.camera)
+    except pydantic.ValidationError as error:
+        keys = ShipPlan.model_fields if len(error.errors()[0]["loc"]) > 1 else Scenario.model_fields
+        raise InputError(f"{source}: {explain(error, list(keys))}") from error
+    except (tomllib.TOMLDecodeError, InputError) as error:
+        raise InputError(f"{source}: {error}") from error
+    for ship in scenario.ships:
+        ship.mesh = ship.mesh if ship.mesh in BUILTIN_SHIPS else str(Path(source).parent / ship.mesh)
+    return scenario

@@ -1,0 +1,1 @@
+"""Trackers, camera calibration, speed and AIS matching."""

@@ -1,0 +1,161 @@
+"""How each kind of measurement bears on a ship's path, and how far it can be trusted."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from shiplab.geometry.angles import wrap_180
+from shiplab.geometry.camera import Camera
+from shiplab.geometry.sea import drop_m, sea_to_pixels
+from shiplab.tracking import hull
+from shiplab.tracking.samples import Fix, Sample
+from shiplab.tracking.smoother import Term
+
+# The constants. All but the first two are in sigmas: how far boxes are too wide and hang too low, the same for
+# outlines, how deep in the hull the followed pixels lie, and five for the camera.
+LOG_LENGTH, LOG_BEAM, BOX_WIDTH, BOX_HANG, OUTLINE_WIDTH, OUTLINE_HANG, FLOW_DEPTH, CAMERA, CONSTANTS = *range(8), 12
+
+_BOX_MEMORY_S, _OUTLINE_MEMORY_S = 3.0, 2.5  # errors persist for about this long
+
+
+def _worth(times_s: np.ndarray, memory_s: float) -> np.ndarray:
+    return np.minimum(np.gradient(times_s) / memory_s, 1) if len(times_s) > 1 else np.ones(len(times_s))
+
+
+def _widened(left_right: np.ndarray, share: float) -> np.ndarray:
+    return left_right + np.diff(left_right) * share * np.array([-0.5, 0.5])
+
+
+class HullTerms:
+    """Builds the terms for one camera."""
+
+    def __init__(self, camera: Camera) -> None:
+        self._lens, pinhole = camera, replace(camera, distortion=(), calibration=None)
+        values, vectors = np.linalg.eigh(hull.camera_covariance(camera))
+        spread = vectors * np.sqrt(values.clip(0))
+        spread[0] = 0  # azimuth turns the whole track, and changes no speed
+        self._nudged = lru_cache(maxsize=16)(lambda sigmas: pinhole.nudged(spread @ np.clip(sigmas, -8, 8)))
+
+    def _camera(self, constants: np.ndarray) -> Camera:
+        return self._nudged(tuple(constants[CAMERA:]))
+
+    def _hull(self, states: np.ndarray, constants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return hull.hull_pixels(
+            self._camera(constants), states[:, :2], states[:, 2], *np.exp(constants[:2].clip(-2, 8))
+        )
+
+    def boxes(self, samples: Sequence[Sample]) -> Term:
+        """The left, right and bottom edges that are the ship's own."""
+        times, boxes = np.array([s.time_s for s in samples]), np.array([s.edges for s in samples])
+        usable = np.array([s.usable[[0, 2, 3]] for s in samples])
+        usable[:, 2] &= usable[:, :2].any(1)
+        edges, (width, height) = (
+            np.where(usable, hull.pinhole_edges(self._lens, boxes), np.nan),
+            (boxes[:, 2:] - boxes[:, :2]).T,
+        )
+        sigma = np.column_stack([0.8 + 0.012 * width] * 2 + [0.6 + 0.02 * height + 0.003 * width])
+        sigma *= np.where(usable.all(1), 1, 2)[:, None]
+        hang_px = 1 + 0.04 * np.median(height)
+
+        def residuals(states: np.ndarray, constants: np.ndarray) -> np.ndarray:
+            seen = self._hull(states, constants)[0]
+            return (
+                np.column_stack(
+                    [_widened(seen[:, :2], 0.035 * constants[BOX_WIDTH]), seen[:, 2] + hang_px * constants[BOX_HANG]]
+                )
+                - edges
+            ) / sigma
+
+        return Term([times], residuals, _worth(times, _BOX_MEMORY_S))
+
+    def outlines(self, samples: Sequence[Sample], pixel_m: float) -> list[Term]:
+        """The segmented ends and waterline. Waves and wash hide a little of the hull, whatever the range."""
+        if not (own := [(s, s.outline) for s in samples if s.outline]):
+            return []
+        times, width = np.array([s.time_s for s, _ in own]), np.array([[s.box[2] - s.box[0]] for s, _ in own])
+        points = np.array([[*zip(o.ends_px, [s.box[3]] * 2, strict=True), *o.waterline_px] for s, o in own])
+        points = np.where(
+            np.isfinite(points),
+            self._lens.undistort(np.nan_to_num(points).reshape(-1, 2)).reshape(points.shape),
+            np.nan,
+        )
+        points[:, :2][~np.array([s.usable[::2] for s, _ in own])] = np.nan
+        hang_px = float(np.hypot(0.3, 0.1 / pixel_m))
+
+        def residuals(states: np.ndarray, constants: np.ndarray) -> np.ndarray:
+            seen, waterlines = self._hull(states, constants)
+            ends = (_widened(seen[:, :2], 0.015 * constants[OUTLINE_WIDTH]) - points[:, :2, 0]) / (0.4 + 0.004 * width)
+            rows = hull.near_side(waterlines, np.nan_to_num(points[:, 2:, 0])) + hang_px * constants[OUTLINE_HANG]
+            return np.hstack([ends, (rows - points[:, 2:, 1]) / (0.15 + 1.2 * hang_px + 0.002 * width)])
+
+        return [Term([times], residuals, _worth(times, _OUTLINE_MEMORY_S))]
+
+    def flows(self, samples: Sequence[Sample], start_s: float) -> list[Term]:
+        """Points fixed to the hull's near side must move as the ship's pixels did."""
+        if not (own := [(s.time_s, s.flow) for s in samples if s.flow and s.flow.from_s >= start_s]):
+            return []
+        cross = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])
+        anchors = np.array([flow.centre_px + cross * flow.spread_px for _, flow in own])
+        spreads, change = np.array([f.spread_px for _, f in own]), np.array([f.change for _, f in own])
+        sigma = np.array([f.sigma for _, f in own]) + np.abs(change) * (0.006, 0.15, 0.15) + (0.04, 2e-4, 5e-4)
+        pixels = self._lens.undistort(anchors.reshape(-1, 2))
+
+        def residuals(before: np.ndarray, after: np.ndarray, constants: np.ndarray) -> np.ndarray:
+            camera, (length, beam) = self._camera(constants), np.exp(constants[:2].clip(-2, 8))
+            rays = camera.rays(pixels).reshape(-1, 4, 3)
+            rays = rays / np.linalg.norm(rays[..., :2], axis=2, keepdims=True)
+            (ahead, port), place = (axis[:, None] for axis in hull.axes(before[:, 2])), before[:, None, :2]
+            along, across = np.sum(rays[..., :2] * ahead, 2), np.sum(rays[..., :2] * port, 2)
+            # Where each ray passes closest to the hull's middle, in units that make the hull round.
+            metric = (along / length) ** 2 + (across / beam) ** 2
+            middle = (
+                np.sum(place * ahead, 2) * along / length**2 + np.sum(place * port, 2) * across / beam**2
+            ) / metric
+            distance = middle + (0.16 * constants[FLOW_DEPTH] - 0.3) / np.sqrt(metric)
+            offset = rays[..., :2] * distance[..., None] - place
+            new_ahead, new_port = (axis[:, None] for axis in hull.axes(after[:, 2]))
+            there = (
+                after[:, None, :2]
+                + np.sum(offset * ahead, 2)[..., None] * new_ahead
+                + np.sum(offset * port, 2)[..., None] * new_port
+            )
+            heights = camera.height_m + rays[..., 2] * distance + drop_m(distance)
+            shown = self._lens.distort(sea_to_pixels(camera, there.reshape(-1, 2), heights.ravel()))
+            motion = shown.reshape(anchors.shape) - anchors
+            stretches = np.column_stack([motion[:, 1, 0] - motion[:, 0, 0], motion[:, 3, 1] - motion[:, 2, 1]]) / (
+                2 * spreads
+            )
+            return (np.column_stack([motion[..., 0].mean(1), stretches]) - change) / sigma
+
+        return [
+            Term([np.array([flow.from_s for _, flow in own]), np.array([time_s for time_s, _ in own])], residuals, 0.6)
+        ]
+
+    def fixes(self, chosen: Sequence[tuple[float, Fix]]) -> Term:
+        """Heading, bearing and range from a known hull."""
+        times = np.array([time_s for time_s, _ in chosen])
+        heading, bearing, range_m = np.array([(fix.heading_deg, fix.bearing_deg, fix.range_m) for _, fix in chosen]).T
+        pixel_deg = np.degrees(1 / self._lens.matrix[0, 0])
+        sigma = np.array(
+            [(fix.heading_sigma_deg + 0.05, 0.6 * pixel_deg, fix.range_sigma + 0.001) for _, fix in chosen]
+        )
+
+        def residuals(states: np.ndarray, constants: np.ndarray) -> np.ndarray:
+            zoom = (
+                self._camera(constants).matrix[0, 0] / self._lens.matrix[0, 0] * (1 + 0.003 * constants[OUTLINE_WIDTH])
+            )
+            turned = wrap_180(np.degrees([states[:, 2], np.arctan2(states[:, 0], states[:, 1])]) - [heading, bearing])
+            return np.column_stack([*turned, np.log(np.hypot(states[:, 0], states[:, 1]) / (range_m * zoom))]) / sigma
+
+        return Term([times], residuals, _worth(times, 1.5))
+
+
+def keel(times_s: np.ndarray, leeway_m_s: float) -> Term:
+    """Ships move along their keel."""
+    return Term(
+        [times_s],
+        lambda states, _: np.sum(states[:, 3:] * hull.axes(states[:, 2])[1], 1, keepdims=True) / leeway_m_s,
+        _worth(times_s, 8.0),
+    )

@@ -1,0 +1,193 @@
+"""Sub-pixel measurements on the picture itself: camera shake, and each ship's outline and motion."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from shiplab.tracking.samples import Flow, Outline
+from shiplab.vision.segmenter import Segment
+
+STILL = np.eye(2, 3)
+_STILL_PX = 0.35  # less apparent motion than this is the estimate's own noise
+_REFERENCE_S = 10.0
+
+
+def moved(points: np.ndarray, transform: np.ndarray) -> np.ndarray:
+    """Points, or a box's two corners, under a 2x3 transform."""
+    return (
+        points
+        if transform is STILL
+        else (points.reshape(-1, 2) @ transform[:, :2].T + transform[:, 2]).reshape(points.shape)
+    )
+
+
+def _follow(
+    before: np.ndarray, after: np.ndarray, points: np.ndarray, guess: np.ndarray, levels: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where points went, and which of them lead back to where they started."""
+    options = {"winSize": (13, 13), "maxLevel": levels, "flags": cv2.OPTFLOW_USE_INITIAL_FLOW, "minEigThreshold": 1e-6}
+    there, found, _ = cv2.calcOpticalFlowPyrLK(before, after, points, guess.astype(np.float32), **options)
+    back, found_back, _ = cv2.calcOpticalFlowPyrLK(after, before, there, points.copy(), **options)
+    return there, (found & found_back).ravel().astype(bool) & (np.linalg.norm(back - points, axis=1) < 0.3)
+
+
+class Steadier:
+    """Measures camera shake against the shore. `rows` is the band in which shore is sought, as cloud and water move."""
+
+    def __init__(self, rows: slice) -> None:
+        self._rows, self._reference_s, self._to_steady = rows, -np.inf, STILL
+        self._reference, self._points, self._last = np.zeros((1, 1), np.uint8), np.zeros((0, 2), np.float32), STILL
+        self.shaken_s, self.offset_px = -np.inf, 0.0
+
+    def __call__(self, grey: np.ndarray, time_s: float, boxes: np.ndarray) -> np.ndarray:
+        """The transform from this frame's pixels to the steadied picture's. Ships' `boxes` are not shore."""
+        band, shift = np.ascontiguousarray(grey[self._rows]), np.array([0, self._rows.start])
+        if len(band) < 16:
+            return STILL
+        padded = boxes + (-12, -12 - shift[1], 12, 12 - shift[1])
+        clear = ~np.any(
+            np.all((self._points[:, None] > padded[:, :2]) & (self._points[:, None] < padded[:, 2:]), axis=2), axis=1
+        )
+        points = self._points[clear]
+        if len(points) >= 12 and band.shape == self._reference.shape:
+            there, good = _follow(self._reference, band, points, points, 3)
+            turn, agreed = (
+                cv2.estimateAffinePartial2D(there[good] + shift, points[good] + shift, ransacReprojThreshold=0.6)
+                if good.sum() >= 12
+                else (None, None)
+            )
+            if (
+                turn is not None
+                and agreed.sum() >= max(12, 0.5 * len(points))
+                and np.ptp(points[good][agreed[:, 0] > 0, 0]) > 0.25 * band.shape[1]
+            ):
+                if np.median(np.linalg.norm(moved(points + shift, turn) - points - shift, axis=1)) > _STILL_PX:
+                    self._last, self.shaken_s = self._to_steady @ np.vstack([turn, (0, 0, 1)]), time_s
+                else:
+                    self._last = self._to_steady
+        centre = np.array(grey.shape[::-1]) / 2
+        self.offset_px = float(np.linalg.norm(moved(centre, self._last) - centre))
+        if time_s - self._reference_s > _REFERENCE_S:
+            free = np.full(band.shape, 255, np.uint8)
+            for left, top, right, bottom in padded.astype(int).clip(0):
+                free[top:bottom, left:right] = 0
+            corners = cv2.goodFeaturesToTrack(band, 70, 0.03, band.shape[1] / 80, mask=free, blockSize=5)
+            self._points = np.zeros((0, 2), np.float32) if corners is None else corners.reshape(-1, 2)
+            self._reference, self._reference_s, self._to_steady = band.copy(), time_s, self._last
+        return self._last
+
+
+def own_part(segment: Segment, box: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """A segment's coverage, less what lies well outside the ship's box or inside other ships' boxes."""
+    origin, coverage = np.array([segment.left, segment.top] * 2), np.zeros_like(segment.coverage)
+    margin = 3 + 0.06 * np.tile(box[2:] - box[:2], 2)
+    left, top, right, bottom = (box - origin + margin * (-1, -3, 1, 2) + 1).clip(0).astype(int)
+    coverage[top:bottom, left:right] = segment.coverage[top:bottom, left:right]
+    for left, top, right, bottom in (others - origin + (-1, -1, 3, 3)).clip(0).astype(int):
+        coverage[top:bottom, left:right] = 0
+    return coverage
+
+
+def measure_outline(segment: Segment, box: np.ndarray, others: np.ndarray, to_steady: np.ndarray) -> Outline | None:
+    """The ends and waterline of a ship's segment; None unless it agrees with the detected box.
+
+    Whatever touches one of the `others` is left as NaN.
+    """
+    coverage = own_part(segment, box, others[others[:, 3] > box[3]]).astype(np.float32) / 255
+    solid, origin = coverage > 0.5, np.array([segment.left, segment.top])
+    columns = np.flatnonzero(solid.sum(0) >= 1)
+    if len(columns) < 0.4 * (box[2] - box[0]) + 4:
+        return None
+    peaks, first, last = np.pad(coverage.max(0), 1), columns[0], columns[-1]
+    ends = (
+        np.array([first + 0.5 - peaks[first + 1] - peaks[first], last - 0.5 + peaks[last + 1] + peaks[last + 2]])
+        + origin[0]
+    )
+    lowest = len(solid) - 1 - solid[::-1].argmax(0)
+    padded, every = np.pad(coverage, ((1, 1), (0, 0))), np.arange(solid.shape[1])
+    bottoms = (
+        np.where(solid.any(0), lowest - 1.5 + sum(padded[lowest + k, every] for k in range(3)), np.nan) + origin[1]
+    )
+    width, waterline = box[2] - box[0], np.full((3, 2), np.nan)
+    for k, share in enumerate((0.3, 0.5, 0.7)):
+        near = np.abs(every + origin[0] - box[0] - share * width) <= max(0.07 * width, 1)
+        if near.any() and np.isfinite(bottoms[near]).all():
+            waterline[k] = every[near].mean() + origin[0], np.mean(np.quantile(bottoms[near], (0.25, 0.5, 0.75)))
+    waterline[np.abs(waterline[:, 1] - box[3]) > 3 + 0.25 * (box[3] - box[1])] = np.nan
+    ends[np.abs(ends - box[::2]) > 3 + 0.05 * width] = np.nan
+    for other in others + (-4, -3, 4, 3):
+        ends[(other[0] < ends) & (ends < other[2]) & (other[1] < box[3]) & (other[3] > box[1])] = np.nan
+        waterline[np.all((other[:2] < waterline) & (waterline < other[2:]), axis=1)] = np.nan
+    level = np.full(2, box[3])
+    return Outline(moved(np.column_stack([ends, level]), to_steady)[:, 0], moved(waterline, to_steady))
+
+
+@dataclass(frozen=True, slots=True)
+class Keyframe:
+    """Corners on one ship, to be found again a little later."""
+
+    time_s: float
+    patch: np.ndarray
+    origin: np.ndarray
+    points: np.ndarray
+    centre_px: np.ndarray  # of the ship's box
+    to_steady: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        grey: np.ndarray,
+        time_s: float,
+        segment: Segment,
+        box: np.ndarray,
+        others: np.ndarray,
+        to_steady: np.ndarray,
+    ) -> "Keyframe | None":
+        """Pick corners inside the ship's outline, where no background shares their window."""
+        patch, inside = grey[segment.window].copy(), (own_part(segment, box, others) > 127).view(np.uint8)
+        corners = cv2.goodFeaturesToTrack(patch, 60, 0.02, 4, mask=cv2.erode(inside, np.ones((3, 3), np.uint8)))
+        if corners is None or len(corners) < 6:
+            return None
+        return cls(
+            time_s,
+            patch,
+            np.array([segment.left, segment.top]),
+            corners.reshape(-1, 2),
+            (box[:2] + box[2:]) / 2,
+            to_steady,
+        )
+
+    def flow(self, grey: np.ndarray, box: np.ndarray, to_steady: np.ndarray) -> Flow | None:
+        """The corners' motion up to a frame in which the ship's box is this."""
+        size, shift = np.array(self.patch.shape[::-1]), (box[:2] + box[2:]) / 2 - self.centre_px
+        if np.any(size > grey.shape[::-1]):
+            return None
+        origin = np.clip(np.rint(self.origin + shift), 0, grey.shape[::-1] - size).astype(int)
+        patch = np.ascontiguousarray(grey[origin[1] : origin[1] + size[1], origin[0] : origin[0] + size[0]])
+        there, good = _follow(self.patch, patch, self.points, self.points + self.origin + shift - origin, 1)
+        before, after = moved(self.points[good] + self.origin, self.to_steady), moved(there[good] + origin, to_steady)
+        if len(before) < 6:
+            return None
+        centre, motion = before.mean(0), after - before
+        design, kept = (
+            np.column_stack([np.ones(len(before)), before - centre]),
+            np.linalg.norm(motion - np.median(motion, 0), axis=1) < 1 + 0.01 * size[0],
+        )
+        for _ in range(3):
+            if kept.sum() < max(6, 0.4 * len(self.points)):
+                return None
+            inverse = np.linalg.inv(design[kept].T @ design[kept] + 1e-6 * np.eye(3))
+            fitted = inverse @ design[kept].T @ motion[kept]
+            misses = np.linalg.norm(motion - design @ fitted, axis=1)
+            noise = max(float(np.sqrt(np.mean(misses[kept] ** 2))), 0.05)
+            kept = misses < max(2.5 * np.median(misses[kept]), 0.15)
+        # Neighbouring corners share pixels, so they are worth about a quarter as many independent ones.
+        sigma = 2 * noise * np.sqrt(np.diag(inverse))
+        return Flow(
+            self.time_s,
+            centre,
+            np.maximum(before.std(0), 1),
+            np.array([fitted[0, 0], fitted[1, 0], fitted[2, 1]]),
+            sigma,
+        )

@@ -1,0 +1,51 @@
+"""What is measured about one ship at one time. Pixels are those of the steadied picture."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    """A ship's ends and its waterline, from its segmented outline."""
+
+    ends_px: np.ndarray  # left and right
+    waterline_px: np.ndarray  # (3, 2): at a quarter, a half and three quarters of its width; NaN where hidden
+
+
+@dataclass(frozen=True, slots=True)
+class Flow:
+    """How a ship's own pixels moved since `from_s`: sideways shift, and the logarithms of their two stretches."""
+
+    from_s: float
+    centre_px: np.ndarray
+    spread_px: np.ndarray
+    change: np.ndarray
+    sigma: np.ndarray
+
+
+@dataclass(frozen=True, slots=True)
+class Fix:
+    """A pose from fitting a known hull. `cost` ranks it among the rivals for the same picture."""
+
+    heading_deg: float
+    heading_sigma_deg: float
+    bearing_deg: float
+    range_m: float
+    range_sigma: float  # as a share of the range
+    cost: float
+
+
+@dataclass(slots=True)
+class Sample:
+    """One step of one track. `edges` is the detection, and `box` the tracker's belief about the whole ship."""
+
+    time_s: float
+    box: np.ndarray
+    edges: np.ndarray
+    usable: np.ndarray
+    score: float
+    confirmed: bool
+    outline: Outline | None = None
+    flow: Flow | None = None
+    fixes: tuple[Fix, ...] = ()

@@ -1,0 +1,210 @@
+"""The default tracker, for targets that are slow, large and hidden for long.
+
+Each edge of a box is a measurement of its own. An edge at the frame's border, or behind a nearer ship, says nothing
+about the ship and is left out; so a ship keeps its size and speed while it slides out of sight.
+"""
+
+import math
+
+import numpy as np
+
+from shiplab.compiled import inline, kernel
+from shiplab.tracking.trackers import Hit, assign
+from shiplab.vision.detections import Detections
+
+# A track is a row: for x and then y, the centre, size and their rates followed by their 4x4 covariance; then these.
+_AXIS = 20
+_IDENTITY, _SEEN_S, _EVIDENCE, _HIDDEN_S, _COLUMNS = range(2 * _AXIS, 2 * _AXIS + 5)
+_START_SCORE, _CONFIRMING_EVIDENCE = 0.4, 2.4
+_LOST_S, _LONGEST_HIDDEN_S = 12.0, 120.0
+
+
+@inline
+def _edge(track: np.ndarray, side: int) -> float:
+    at = _AXIS * (side % 2)
+    return track[at] + (0.5 if side > 1 else -0.5) * track[at + 1]
+
+
+@inline
+def _shared(low: float, high: float, other_low: float, other_high: float) -> float:
+    return max(min(high, other_high) - max(low, other_low), 0.0)
+
+
+@kernel
+def _predict(tracks: np.ndarray, time_s: float, elapsed_s: float) -> None:
+    for track in tracks:
+        width = track[1]
+        for axis in range(2):
+            state, covariance = (
+                track[_AXIS * axis : _AXIS * axis + 4],
+                track[_AXIS * axis + 4 : _AXIS * (axis + 1)].reshape(4, 4),
+            )
+            size = state[1]
+            state[3] *= math.exp(-elapsed_s / (30.0 if time_s - track[_SEEN_S] < 2 else 3.0))
+            for k in range(2):
+                state[k] += elapsed_s * state[2 + k]
+                covariance[k] += elapsed_s * covariance[2 + k]
+                covariance[:, k] += elapsed_s * covariance[:, 2 + k]
+            state[1] = max(state[1], 0.5 * size, 1.0)
+            scale = width if axis == 0 else 0.1 * width + 0.3 * size
+            for k, sigma in enumerate(
+                (0.012 * scale, 0.015 * size, 0.003 * scale + 0.06 * abs(state[2]), 0.002 * size)
+            ):
+                covariance[k, k] += sigma * sigma * elapsed_s
+
+
+@kernel
+def _visible(tracks: np.ndarray, frame: np.ndarray, time_s: float) -> np.ndarray:
+    """The part of each predicted box that lies in the frame and clear of nearer ships. It is empty if none does."""
+    parts = np.empty((len(tracks), 4))
+    for i, track in enumerate(tracks):
+        left, top, right, bottom = _edge(track, 0), _edge(track, 1), _edge(track, 2), _edge(track, 3)
+        for near in tracks:
+            in_front = (
+                _edge(near, 3) > bottom and time_s - near[_SEEN_S] < 3 and near[_EVIDENCE] >= _CONFIRMING_EVIDENCE
+            )
+            if in_front and _shared(top, bottom, _edge(near, 1), _edge(near, 3)) > 0.4 * (bottom - top):
+                if _edge(near, 0) - 2 < left < _edge(near, 2):
+                    left = _edge(near, 2)
+                if _edge(near, 0) < right < _edge(near, 2) + 2:
+                    right = _edge(near, 0)
+        parts[i] = max(left, frame[0]), max(top, frame[1]), min(right, frame[2]), min(bottom, frame[3])
+    return parts
+
+
+@kernel
+def _costs(tracks: np.ndarray, parts: np.ndarray, boxes: np.ndarray, scores: np.ndarray, time_s: float) -> np.ndarray:
+    """One minus the overlap, with each edge free to lie anywhere between the whole box's and the visible part's."""
+    costs = np.ones((len(tracks), len(boxes)))
+    for i, track in enumerate(tracks):
+        for j, box in enumerate(boxes):
+            fit = 1.0
+            for axis in range(2):
+                low, high, at = _edge(track, axis), _edge(track, axis + 2), _AXIS * axis
+                if _shared(low, high, box[axis], box[axis + 2]) > 0.7 * (box[axis + 2] - box[axis]):
+                    spare = 0.2 * (high - low)
+                    low = min(max(box[axis], low), max(min(parts[i, axis], high - spare), low))
+                    high = max(min(box[axis + 2], high), min(max(parts[i, axis + 2], low + spare), high))
+                # Where the prediction is unsure, it may slide towards the detection.
+                slack, apart = 2 * math.sqrt(track[at + 4]), (box[axis] + box[axis + 2] - low - high) / 2
+                slide = min(max(apart, -slack), slack)
+                shared = _shared(low + slide, high + slide, box[axis], box[axis + 2])
+                fit *= (
+                    shared
+                    / (high - low + box[axis + 2] - box[axis] - shared)
+                    * (1 - 0.15 * abs(slide) / (abs(slide) + 0.3 * track[at + 1]))
+                )
+            stale = min(time_s - track[_SEEN_S], 3.0) / 30 + 0.15 * (track[_EVIDENCE] < _CONFIRMING_EVIDENCE)
+            if fit > (0.25 if scores[j] >= _START_SCORE else 0.45):
+                costs[i, j] = 1 - fit * (1 - stale) * (0.8 + 0.2 * min(scores[j], 1.0))
+    return costs
+
+
+@kernel
+def _correct(
+    track: np.ndarray, part: np.ndarray, box: np.ndarray, frame: np.ndarray, elapsed_s: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Update a track edge by edge. Returns its box, and which of the detection's edges were the ship's own."""
+    usable, before = np.empty(4, np.bool_), [_edge(track, side) for side in range(4)]
+    for side in range(4):
+        at, half = _AXIS * (side % 2), 0.5 if side > 1 else -0.5
+        state, covariance = track[at : at + 4], track[at + 4 : at + _AXIS].reshape(4, 4)
+        noise, miss = (1 + 0.025 * state[1]) ** 2 * max(0.2 / elapsed_s, 1.0) ** 0.5, box[side] - _edge(track, side)
+        blocked = abs(part[side] - before[side]) > 1e-6 or abs(box[side] - frame[side]) < 2 + 0.01 * state[1]
+        usable[side] = not blocked
+        if blocked and miss * half <= 0:  # a blocked edge can still show that the ship is larger
+            continue
+        link = covariance[0] + half * covariance[1]
+        spread = link[0] + half * link[1] + noise
+        if miss * miss > 16 * spread:  # a jump moves the edge, slowly, but not the velocity
+            usable[side] = False
+            shift = miss * min(0.6 * elapsed_s, 0.5)
+            state[0], state[1] = state[0] + shift / 2, state[1] + 2 * half * shift
+            continue
+        spread *= max(1.0, abs(miss) / (1.5 * math.sqrt(spread)))
+        state += link * (miss / spread)
+        covariance -= np.outer(link, link) / spread
+    return np.array([_edge(track, side) for side in range(4)]), usable
+
+
+@kernel
+def _survivors(tracks: np.ndarray, parts: np.ndarray, frame: np.ndarray, time_s: float, elapsed_s: float) -> np.ndarray:
+    """Time spent behind another ship does not count against a track; leaving the frame ends it."""
+    kept = np.empty(len(tracks), np.bool_)
+    for i, track in enumerate(tracks):
+        unseen_s = time_s - track[_SEEN_S]
+        hidden = parts[i, 2] - parts[i, 0] < 0.6 * track[1]
+        track[_HIDDEN_S] = (track[_HIDDEN_S] + elapsed_s * hidden) * (unseen_s > 0)
+        gone = _shared(_edge(track, 0), _edge(track, 2), frame[0], frame[2]) <= 0
+        patience_s = _LOST_S if track[_EVIDENCE] >= _CONFIRMING_EVIDENCE else max(0.7, 1.5 * elapsed_s)
+        kept[i] = unseen_s == 0 or not (
+            gone or unseen_s - track[_HIDDEN_S] * (patience_s == _LOST_S) > patience_s or unseen_s > _LONGEST_HIDDEN_S
+        )
+    return kept
+
+
+def _is_fragment(box: np.ndarray, others: list[Hit]) -> bool:
+    """Whether a box lies within another ship's, on the same waterline or above it."""
+    left, top, right, bottom = box.tolist()
+    for hit in others:
+        l2, t2, r2, b2 = hit.box.tolist()
+        inside = max(min(right, r2) - max(left, l2), 0) * max(min(bottom, b2) - max(top, t2), 0)
+        if (
+            inside > 0.85 * (right - left) * (bottom - top)
+            and bottom < b2 + 1
+            and (bottom > b2 - 0.08 * (b2 - t2) or right - left > 0.7 * (r2 - l2))
+        ):
+            return True
+    return False
+
+
+class ShipTracker:
+    """`frame_size` lets it tell edges that the frame cuts."""
+
+    least_score, patience_s, fills_gaps = 0.15, _LONGEST_HIDDEN_S, True
+
+    def __init__(self, frame_size: tuple[int, int] | None = None) -> None:
+        self._frame = np.array([0.0, 0, *frame_size]) - 0.5 if frame_size else np.array([-0.5, -0.5, 1e9, 1e9])
+        self._tracks, self._time_s, self._started = np.zeros((0, _COLUMNS)), 0.0, 0
+
+    def _start(self, box: np.ndarray, score: float, time_s: float) -> None:
+        track, self._started = np.zeros(_COLUMNS), self._started + 1
+        sides = np.maximum(box[2:] - box[:2], 1)
+        for axis, pace in enumerate((0.15 * sides[0] + 0.3 * sides[1], 0.1 * sides[1])):
+            sigmas = np.array([1 + 0.02 * sides[axis], 1.5 + 0.05 * sides[axis], pace, 0.01 * sides[axis]])
+            track[_AXIS * axis : _AXIS * (axis + 1)] = (
+                (box[axis] + box[axis + 2]) / 2,
+                sides[axis],
+                0,
+                0,
+                *np.diag(sigmas**2).ravel(),
+            )
+        track[[_IDENTITY, _SEEN_S, _EVIDENCE]] = self._started, time_s, min(score, 1)
+        self._tracks = np.vstack([self._tracks, track])
+
+    def update(self, time_s: float, detections: Detections) -> list[Hit]:
+        """Take one step's detections, which may be none."""
+        elapsed_s, self._time_s = max(time_s - self._time_s, 1e-3), time_s
+        tracks, boxes, scores, hits = (
+            self._tracks,
+            np.ascontiguousarray(detections.boxes, float),
+            detections.scores.tolist(),
+            [],
+        )
+        _predict(tracks, time_s, elapsed_s)
+        parts = _visible(tracks, self._frame, time_s)
+        for row, index in assign(_costs(tracks, parts, boxes, np.array(scores, float), time_s), 0.999):
+            track = tracks[row]
+            box, usable = _correct(track, parts[row], boxes[index], self._frame, elapsed_s)
+            track[_SEEN_S] = time_s
+            # Many looks in quick succession are hardly more evidence than one.
+            track[_EVIDENCE] += min(scores[index], 1) * min(elapsed_s / 0.3, 1) * (scores[index] >= _START_SCORE)
+            hits.append(Hit(int(track[_IDENTITY]), index, box, usable, bool(track[_EVIDENCE] >= _CONFIRMING_EVIDENCE)))
+        if not (kept := _survivors(tracks, parts, self._frame, time_s, elapsed_s)).all():
+            self._tracks = tracks[kept]
+        taken = {hit.detection for hit in hits}
+        for index, score in enumerate(scores):
+            if index not in taken and score >= _START_SCORE and not _is_fragment(boxes[index], hits):
+                self._start(boxes[index], score, time_s)
+                hits.append(Hit(self._started, index, boxes[index], np.abs(boxes[index] - self._frame) > 3, False))
+        return hits

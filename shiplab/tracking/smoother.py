@@ -1,0 +1,98 @@
+"""Robust least squares over a smooth path: east, north and heading as cubic splines, with some constants."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.interpolate import BSpline
+
+KNOT_S = 2.0
+_STEPS = (1e-3, 1e-3, 1e-5, 1e-4, 1e-4)  # for slopes in east, north, heading and the two velocities
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    """Residuals (n, k) in sigmas, of the states at one or more sets of n times and of the constants.
+
+    A state is east, north, heading and the two velocities. NaN residuals are left out, and `worth` is how much of
+    an independent measurement each row is.
+    """
+
+    times: Sequence[np.ndarray]
+    residuals: Callable[..., np.ndarray]
+    worth: float | np.ndarray = 1.0
+
+
+class Path:
+    """Coefficients are east's, north's and heading's in turn, and then the constants."""
+
+    def __init__(self, start_s: float, end_s: float) -> None:
+        spans = max(int(np.ceil((end_s - start_s) / KNOT_S)), 1)
+        self.count, self.knots_s = spans + 3, start_s + KNOT_S * np.arange(-3, spans + 4)
+        self._splines = BSpline(self.knots_s, np.eye(self.count), 3)
+
+    def basis(self, times_s: np.ndarray, derivative: int = 0) -> np.ndarray:
+        """The matrix from one coordinate's coefficients to its values, or rates, at these times."""
+        return np.asarray(self._splines(times_s, derivative))
+
+    def states(self, x: np.ndarray, bases: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        """The states (n, 5) at the times of a basis and its derivative."""
+        coefficients = x[: 3 * self.count].reshape(3, -1).T
+        return np.hstack([bases[0] @ coefficients, bases[1] @ coefficients[:, :2]])
+
+    def solve(
+        self, x: np.ndarray, terms: Sequence[Term], linear: np.ndarray, targets: np.ndarray, rounds: int = 14
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        """Minimise the terms and the rows of `linear @ x - targets`. Returns x, its covariance and the cost."""
+        bases, first = [[(self.basis(t), self.basis(t, 1)) for t in term.times] for term in terms], 3 * self.count
+        worth = np.concatenate(
+            [
+                np.broadcast_to(np.reshape(term.worth, (-1, 1)), self._of(x, term, b).shape).ravel()
+                for term, b in zip(terms, bases, strict=True)
+            ]
+            + [np.ones(len(linear))]
+        )
+
+        def residuals(at: np.ndarray) -> np.ndarray:
+            return np.nan_to_num(
+                np.concatenate(
+                    [self._of(at, term, b).ravel() for term, b in zip(terms, bases, strict=True)]
+                    + [linear @ at - targets]
+                )
+            )
+
+        def cost_of(values: np.ndarray) -> float:
+            return float(worth @ np.log1p(values**2 / 6)) * 3  # Student's t, with 6 degrees of freedom
+
+        values, damping = residuals(x), 1e-7
+        for _ in range(rounds):
+            slopes = np.nan_to_num(
+                np.vstack([self._slopes(x, term, b, first) for term, b in zip(terms, bases, strict=True)] + [linear])
+            )
+            weighted = slopes.T * (worth / (1 + values**2 / 6))
+            normal, cost = weighted @ slopes, cost_of(values)
+            for _ in range(7):
+                trial = x - np.linalg.solve(normal + np.diag(damping * np.diag(normal) + 1e-12), weighted @ values)
+                if cost_of(trial_values := residuals(trial)) <= cost:
+                    x, values, damping = trial, trial_values, damping / 10
+                    break
+                damping = max(damping * 20, 1e-7)
+            if cost - cost_of(values) < 0.02:
+                break
+        return x, np.linalg.inv(normal + 1e-12 * np.eye(len(x))), cost_of(values)
+
+    def _of(self, x: np.ndarray, term: Term, bases: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        return term.residuals(*(self.states(x, pair) for pair in bases), x[3 * self.count :])
+
+    def _slopes(self, x: np.ndarray, term: Term, bases: list[tuple[np.ndarray, np.ndarray]], first: int) -> np.ndarray:
+        states, constants = [self.states(x, pair) for pair in bases], x[first:]
+        here = term.residuals(*states, constants)
+        slopes = np.zeros((*here.shape, len(x)))
+        for which, pair in enumerate(bases):
+            for part, step in enumerate(_STEPS):
+                nudged = [state + step * np.eye(5)[part] * (k == which) for k, state in enumerate(states)]
+                change, at = (term.residuals(*nudged, constants) - here) / step, part % 3 * self.count
+                slopes[..., at : at + self.count] += change[..., None] * pair[part // 3][:, None]
+        for index, nudge in enumerate(1e-5 * np.eye(len(constants))):
+            slopes[..., first + index] = (term.residuals(*states, constants + nudge) - here) / 1e-5
+        return slopes.reshape(-1, len(x))

@@ -1,0 +1,218 @@
+"""A track's position and speed over time: by fitting a hull, or by the speed paper's displacement over time."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shiplab.formats.ais import Vessel
+from shiplab.geometry.angles import wrap_180, wrap_360
+from shiplab.geometry.camera import Camera
+from shiplab.geometry.sea import pixels_to_sea
+from shiplab.geometry.site import KNOT_M_S
+from shiplab.tracking import hull
+from shiplab.tracking.hull_terms import CONSTANTS, LOG_BEAM, LOG_LENGTH, HullTerms, keel
+from shiplab.tracking.samples import Fix, Sample
+from shiplab.tracking.smoother import KNOT_S, Path
+
+METHODS = ("hull", "paper")
+PAPER_STEP_S = 1.0
+_ACCELERATION, _JERK = 0.05, 0.012  # typical, in metres and seconds, for a ship of 50 m
+_TURN_RATE, _TURN_CHANGE = 0.012, 0.002  # in radians and seconds
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """Arrays over the times asked for. Heading, turn and drift are known only with a library."""
+
+    place_m: np.ndarray
+    speed_kn: np.ndarray
+    sigma_kn: np.ndarray
+    course_deg: np.ndarray
+    mean_sigma_kn: float
+    range_sigma: float  # as a share of the range
+    length_m: float | None = None
+    heading_deg: np.ndarray | None = None
+    heading_sigma_deg: np.ndarray | None = None
+    turn_deg_per_min: np.ndarray | None = None
+
+
+def _course(velocity: np.ndarray) -> np.ndarray:
+    return wrap_360(np.degrees(np.arctan2(velocity[:, 0], velocity[:, 1])))
+
+
+def _at(times_s: np.ndarray, known_s: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.interp(times_s, known_s, column) for column in values.T])
+
+
+def paper_speed(samples: Sequence[Sample], camera: Camera, times_s: np.ndarray) -> Estimate | str:
+    """The box's bottom centre on the water, differenced over a second. Its sigma is that of a pixel at each end."""
+    known, feet = np.array([s.time_s for s in samples]), hull.feet(np.array([s.box for s in samples]))
+    places, lower = pixels_to_sea(camera, feet), pixels_to_sea(camera, feet + (0, 1))
+    if camera.pitch_deg is None or not (valid := np.isfinite(places[:, 0])).any():
+        return "no_pitch" if camera.pitch_deg is None else "above_horizon"
+    known, places, pixel_m = known[valid], places[valid], np.linalg.norm(places - lower, axis=1)[valid]
+    if known[-1] - known[0] < PAPER_STEP_S:
+        return "too_short"
+    earlier = np.clip(times_s - PAPER_STEP_S / 2, known[0], known[-1] - PAPER_STEP_S)
+    velocity = (_at(earlier + PAPER_STEP_S, known, places) - _at(earlier, known, places)) / PAPER_STEP_S
+    sigma = math.sqrt(2) * np.interp(times_s, known, pixel_m) / PAPER_STEP_S / KNOT_M_S
+    range_sigma = float(np.median(pixel_m / np.linalg.norm(places, axis=1)))
+    return Estimate(
+        _at(times_s, known, places),
+        np.linalg.norm(velocity, axis=1) / KNOT_M_S,
+        sigma,
+        _course(velocity),
+        float(sigma.mean()),
+        range_sigma,
+    )
+
+
+def _rough_places(samples: Sequence[Sample], camera: Camera, length_m: float | None) -> np.ndarray | str:
+    """A first guess for each sample. Range comes from a fitted hull, the waterline or the known length."""
+    boxes = np.array([s.box for s in samples])
+    rays, times = camera.rays(hull.feet(boxes)), np.array([s.time_s for s in samples])
+    ranges = np.linalg.norm(pixels_to_sea(camera, hull.feet(boxes)), axis=1)
+    if fixed := [(s.time_s, s.fixes[0].range_m) for s in samples if s.fixes]:
+        ranges = np.interp(times, *np.transpose(fixed))
+    else:
+        sigma_deg = math.sqrt(hull.camera_covariance(camera)[1, 1]) + math.degrees(1.5 / camera.matrix[1, 1])
+        if length_m and not np.degrees(camera.height_m / np.median(ranges)) > 3 * sigma_deg:
+            ranges = length_m * camera.matrix[0, 0] / np.maximum(boxes[:, 2] - boxes[:, 0], 1)
+        elif camera.pitch_deg is None or np.isfinite(ranges).mean() < 0.5:
+            return "no_pitch" if camera.pitch_deg is None else "above_horizon"
+    valid = np.isfinite(ranges)
+    trend = np.polynomial.Polynomial.fit(
+        times[valid], np.log(ranges[valid]), min(1 + int(np.ptp(times) / 40), valid.sum() - 1, 5)
+    )
+    return np.asarray(rays[:, :2] / np.linalg.norm(rays[:, :2], axis=1, keepdims=True) * np.exp(trend(times))[:, None])
+
+
+def _choose_fixes(samples: Sequence[Sample], velocity: np.ndarray) -> list[tuple[float, Fix]]:
+    """One of each sample's rival poses: the sequence that fits the pictures, turns least and points along the track."""
+    steps = [(s, v) for s, v in zip(samples, velocity, strict=True) if s.fixes]
+    paths: list[tuple[float, list[tuple[float, Fix]]]] = [(0.0, [])]
+    for sample, motion in steps:
+        extended = []
+        for fix in sample.fixes:
+            adrift = wrap_180(fix.heading_deg - float(_course(motion[None])[0]))
+            own = min(0.3 * fix.cost, 10) + min((adrift / 20) ** 2, 12) * min(float(np.linalg.norm(motion)), 1) ** 2
+            turns = [
+                min((wrap_180(fix.heading_deg - p[-1][1].heading_deg) / (3 + 3 * (sample.time_s - p[-1][0]))) ** 2, 40)
+                if p
+                else 0
+                for _, p in paths
+            ]
+            cost, path = min(
+                ((cost + turn, path) for (cost, path), turn in zip(paths, turns, strict=True)),
+                key=lambda entry: entry[0],
+            )
+            extended.append((cost + own, [*path, (sample.time_s, fix)]))
+        paths = extended
+    return min(paths, key=lambda entry: entry[0])[1]
+
+
+def _beliefs(path: Path, length_m: float, vessel: Vessel | None) -> tuple[np.ndarray, np.ndarray]:
+    """The linear rows: smoothness of the path, the hull's proportions, and each bias near zero."""
+    first, nimble = 3 * path.count, float(np.clip(50 / length_m, 0.4, 6)) ** 0.6
+    unit, rows, targets = np.eye(first + CONSTANTS), [], []
+    for axis, sigmas in enumerate([{2: _ACCELERATION, 3: _JERK}] * 2 + [{1: _TURN_RATE, 2: _TURN_CHANGE}]):
+        for (order, sigma), looser in zip(sigmas.items(), (2, 1), strict=True):  # the lower order lasts several knots
+            rows += list(
+                np.diff(unit[axis * path.count : (axis + 1) * path.count], order, axis=0)
+                / (KNOT_S**order * sigma * nimble * looser)
+            )
+    rows += list(unit[first + 2 :])
+    targets += [0.0] * len(rows)
+    length, beam = unit[first + LOG_LENGTH], unit[first + LOG_BEAM]
+    stated = [(length, vessel.length_m, 0.01), (beam, vessel.beam_m, 0.05)] if vessel else []
+    priors = [(row, math.log(size), share + 0.4 / size) for row, size, share in stated if size]
+    priors += [(beam - 0.68 * length, math.log(hull.usual_beam_m(1)), 0.25), (length, math.log(50), 1.5)]
+    return np.array(rows + [row / sigma for row, _, sigma in priors]), np.array(
+        targets + [value / sigma for _, value, sigma in priors]
+    )
+
+
+def hull_speed(
+    samples: Sequence[Sample], camera: Camera, times_s: np.ndarray, vessel: Vessel | None = None
+) -> Estimate | str:
+    """Fit a hull of constant size along a smooth path. Returns the reason instead where no fit can be made.
+
+    `vessel` gives the size where AIS or a library knows it; its reported positions and speeds are never used.
+    """
+    known = np.array([s.time_s for s in samples])
+    if len(samples) < 3 or known[-1] - known[0] < 1:
+        return "too_short"
+    places = _rough_places(samples, camera, vessel.length_m if vessel else None)
+    if isinstance(places, str):
+        return places
+    path, terms = Path(known[0], known[-1]), HullTerms(camera)
+    basis, bend = path.basis(known), np.diff(np.eye(path.count), 2, axis=0)
+
+    def smoothed(values: np.ndarray) -> np.ndarray:
+        return np.linalg.solve(basis.T @ basis + 30 * len(known) / path.count * bend.T @ bend, basis.T @ values)
+
+    coefficients = smoothed(places)
+    velocity = path.basis(known, 1) @ coefficients
+    speed, sight = np.linalg.norm(velocity, axis=1), np.arctan2(*places.T)
+    fixes = _choose_fixes(samples, velocity)
+    if fixes:
+        heading = np.interp(known, [t for t, _ in fixes], np.unwrap(np.radians([fix.heading_deg for _, fix in fixes])))
+    else:
+        heading = np.unwrap(np.arctan2(*velocity.T), period=np.pi) if np.median(speed) > 0.5 else np.unwrap(sight) + 1.4
+    pixel_m = float(np.median(np.linalg.norm(places, axis=1)) / camera.matrix[0, 0])
+    across = np.abs(np.sin(heading - sight))
+    widths_m = np.array([s.box[2] - s.box[0] for s in samples]) * pixel_m
+    length_m = (vessel and vessel.length_m) or max(
+        float(np.median(widths_m / np.maximum(across + 0.2 * (1 - across), 0.2))), 1
+    )
+    start = np.concatenate(
+        [*coefficients.T, smoothed(heading), np.log([length_m, hull.usual_beam_m(length_m)]), np.zeros(CONSTANTS - 2)]
+    )
+    leeway = 0.05 + float(np.median(speed)) * (0.3 if fixes else 0.05)
+    measured = [terms.fixes(fixes)] if len(fixes) > 0.3 * sum(s.outline is not None for s in samples) else []
+    measured = measured or [terms.boxes(samples), *terms.outlines(samples, pixel_m)]
+    measured += [*terms.flows(samples, known[0]), keel(np.linspace(known[0], known[-1], path.count), leeway)]
+    with np.errstate(all="ignore"):
+        x, covariance, _ = path.solve(start, measured, *_beliefs(path, length_m, vessel))
+    return _read_off(path, x, covariance, np.clip(times_s, known[0], known[-1]), bool(fixes))
+
+
+def _read_off(path: Path, x: np.ndarray, covariance: np.ndarray, times_s: np.ndarray, with_heading: bool) -> Estimate:
+    count, (basis, rates) = path.count, (path.basis(times_s, order) for order in (0, 1))
+    states, planar = path.states(x, (basis, rates)), covariance[: 2 * count, : 2 * count]
+
+    def along(direction: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        unit = direction / np.maximum(np.linalg.norm(direction, axis=1, keepdims=True), 1e-12)
+        return np.hstack([unit[:, :1] * weights, unit[:, 1:] * weights])
+
+    def sigmas(slopes: np.ndarray, block: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.abs(np.sum(slopes @ block * slopes, axis=1)))
+
+    velocity, speed = states[:, 3:], np.linalg.norm(states[:, 3:], axis=1)
+    slopes, sideways = along(velocity, rates), sigmas(along(velocity[:, ::-1] * (1, -1), rates), planar)
+    # Doubt across the course adds to the speed only at second order, until it is as large as the speed itself.
+    second_order = np.hypot(speed, sideways) - speed
+    sigma = np.hypot(sigmas(slopes, planar), second_order) / KNOT_M_S
+    mean_sigma = math.hypot(sigmas(slopes.mean(0, keepdims=True), planar)[0], second_order.mean()) / KNOT_M_S
+    range_sigma = float(np.median(sigmas(along(states[:, :2], basis), planar) / np.linalg.norm(states[:, :2], axis=1)))
+    course = np.where(speed > 2 * sideways, _course(velocity), np.nan)
+    found = (
+        states[:, :2],
+        speed / KNOT_M_S,
+        sigma,
+        course,
+        mean_sigma,
+        range_sigma,
+        math.exp(min(x[3 * count + LOG_LENGTH], 8)),
+    )
+    if not with_heading:
+        return Estimate(*found)
+    turning = slice(2 * count, 3 * count)
+    return Estimate(
+        *found,
+        wrap_360(np.degrees(states[:, 2])),
+        np.degrees(sigmas(basis, covariance[turning, turning])),
+        60 * np.degrees(rates @ x[turning]),
+    )
