@@ -32,7 +32,8 @@ def _shared(low: float, high: float, other_low: float, other_high: float) -> flo
 
 @kernel
 def _predict(tracks: np.ndarray, time_s: float, elapsed_s: float) -> None:
-    for track in tracks:
+    for row in range(len(tracks)):
+        track = tracks[row]
         width = track[1]
         for axis in range(2):
             state, covariance = (

@@ -21,6 +21,7 @@ Schedule = float | Annotated[list[tuple[float, float]], Field(min_length=1)]
 PAPER_SCENARIOS = ("cloudy", "sunny", "waves", "small-ships", "daylight", "low-light")
 SCENARIOS = (*PAPER_SCENARIOS, "crossing", "turn", "speed-change", "head-on", "moored", "shake")
 
+_LENGTHS_M = {"tug": (22, 34), "trawler": (14, 26), "yacht": (10, 20), "supply": (55, 80)}
 _CAMERA = {
     "image_size": [1920, 1080], "focal_px": 2400.0, "height_m": 20.0, "azimuth_deg": 0.0, "pitch_deg": -3.0,
     "roll_deg": 0.0, "latitude_deg": 54.0, "longitude_deg": 8.0,
@@ -62,28 +63,34 @@ class Scenario(pydantic.BaseModel, extra="forbid", allow_inf_nan=False):
     ships: list[ShipPlan] = Field([], max_length=200)
 
 
-def _passing(
-    rng: np.random.Generator, kinds: tuple[str, ...], ranges_m: list[float], duration_s: float
-) -> list[ShipPlan]:
-    """Ships at about 7.6 kn in lanes across the view. One in three changes speed, and the last of many is silent."""
-    ships = []
+def _lane(rng: np.random.Generator, kind: str, range_m: float, changes_speed: bool, duration_s: float) -> ShipPlan:
+    """A ship at about 7.6 kn that crosses the view near this range."""
+    north, speed = range_m * rng.uniform(0.95, 1.05), rng.uniform(6.6, 8.6)
+    course = rng.choice([90, 270]) + rng.uniform(-15, 15)
+    half_run = speed * KNOT_M_S * duration_s / 2 * np.sin(np.radians(course))
+    change = [(0.2 * duration_s, speed), (0.2 * duration_s + 25, speed + rng.choice([-1, 1]) * rng.uniform(0.8, 1.5))]
+    return ShipPlan(
+        mesh=kind, seed=int(rng.integers(1000)), east_m=north * rng.uniform(-0.3, 0.3) - half_run, north_m=north, course_deg=course % 360,
+        length_m=rng.uniform(*_LENGTHS_M.get(kind, (70, 110))), speed_kn=change if changes_speed else speed,
+    )  # fmt: skip
+
+
+def _overlap(a: ShipPlan, b: ShipPlan, duration_s: float) -> float:
+    """The greatest share of the narrower ship's width that the two ever share, roughly."""
+    times = np.linspace(0, duration_s, 16)
+    middles = [(s.east_m + 3.9 * times * np.sin(np.radians(s.course_deg))) / s.north_m for s in (a, b)]
+    halves = [(s.length_m or 0) / 2 / s.north_m for s in (a, b)]
+    return float((sum(halves) - np.abs(middles[0] - middles[1]).min()) / (2 * min(halves)))
+
+
+def _passing(rng: np.random.Generator, kinds: tuple[str, ...], ranges_m: list[float], duration_s: float) -> list[ShipPlan]:
+    """Ships in lanes, kept mostly clear of each other as in the paper's scenes. The last of many is silent."""
+    ships: list[ShipPlan] = []
     for lane, range_m in enumerate(ranges_m):
-        north, speed = range_m * rng.uniform(0.95, 1.05), rng.uniform(6.6, 8.6)
-        course = rng.choice([90, 270]) + rng.uniform(-15, 15)
-        half_run = speed * KNOT_M_S * duration_s / 2 * np.sin(np.radians(course))
-        east = north * (0.5 * ((lane * 0.618 + 0.3) % 1) - 0.25 + rng.uniform(-0.03, 0.03)) - half_run
-        change = [
-            (0.2 * duration_s, speed),
-            (0.2 * duration_s + 25, speed + rng.choice([-1, 1]) * rng.uniform(0.8, 1.5)),
-        ]
         kind, silent = kinds[lane % len(kinds)], lane == len(ranges_m) - 1 > 2
-        ships.append(
-            ShipPlan(
-                mesh=kind, seed=int(rng.integers(1000)), east_m=east, north_m=north, course_deg=course % 360,
-                length_m=rng.uniform(80, 120) if kind in ("bulker", "container", "tanker", "cruise") else None,
-                speed_kn=change if lane % 3 == 1 else speed, mmsi=None if silent else 999_000_001 + lane, name=f"{kind} {lane + 1}".upper(),
-            )
-        )  # fmt: skip
+        tries = (_lane(rng, kind, range_m, lane % 3 == 1, duration_s) for _ in range(25))
+        ship = min(tries, key=lambda plan: max([0.0, *(_overlap(plan, other, duration_s) for other in ships)]))
+        ships.append(ship.model_copy(update={"mmsi": None if silent else 999_000_001 + lane, "name": f"{kind} {lane + 1}".upper()}))
     return ships
 
 

@@ -1,4 +1,8 @@
-"""The sea: rays marched over the waves, lit by the sky they reflect."""
+"""The sea: rays marched over the waves, lit by the sky they reflect.
+
+A row of pixels goes through each stage together. One pixel's stages form a long chain, so working across the row is
+what lets the processor overlap and vectorise them.
+"""
 
 import math
 
@@ -6,8 +10,13 @@ import numpy as np
 
 from shiplab.compiled import inline, kernel
 from shiplab.renderer.scene.texture import apply, clamp, color_at, dot, fade, mix, mix3, noise_at, put, times
-from shiplab.renderer.scene.waves import LEVELS, Waves, sample, surface_m, swell_m, to_tile
+from shiplab.renderer.scene.waves import Waves, sample, surface_m, swell_m, to_tile
 from shiplab.renderer.scene.weather import Weather
+
+# Rows of the scratch table, which has a column for each pixel.
+_X, _Y, _Z, _COVER, _DISTANCE, _FARTHEST, _BEFORE, _GAP, _ALONG, _ACROSS, _CHOP, _RISE, _FOAM = range(13)
+_MIRROR, _TILT, _BOUNCE, _GLITTER, _CLEAR, _ROWS = range(13, 19)
+_WIDTH = 64  # a fixed width tells the compiler that the rows do not overlap
 
 
 @inline
@@ -19,28 +28,91 @@ def _reach(height_m: float, down: float, curvature: float) -> float:
 @inline
 def _level(texels: float) -> int:
     """The resolution at which a footprint is about one texel."""
-    return (texels > 1.5) + (texels > 3) + (texels > 6) + (texels > 12) + (texels > 24) + (texels > 48) * (LEVELS - 6)
+    return (texels > 1.5) + (texels > 3) + (texels > 6) + (texels > 12) + (texels > 24) + (texels > 48)
 
 
 @inline
-def _march(waves: Waves, ray: tuple[float, float, float], curvature: float, nearest: float) -> float:
-    """The distance to the first wave that a ray meets, no nearer than the pixel below it found."""
-    down = -ray[2]
-    flat = _reach(waves.eye_m, down, curvature)
-    crest = 2.5 * swell_m(waves, flat)
-    if crest < 1e-6 * flat:
-        return flat
-    farthest = _reach(waves.eye_m + crest, down, curvature)
-    distance = min(max(nearest, _reach(max(waves.eye_m - crest, 0.4 * waves.eye_m), down, curvature)), farthest)
-    before, gap_before = distance, 0.0
-    for _ in range(48):
-        surface = surface_m(waves, ray[0] * distance, ray[1] * distance, distance)
-        gap = waves.eye_m + distance * (0.5 * curvature * distance - down) - surface
-        if gap <= 0:
-            return mix(before, distance, gap_before / (gap_before - gap + 1e-12))
-        before, gap_before = distance, gap
-        distance += max(gap / (down + 0.12), 0.012 * distance)
-    return min(distance, farthest)
+def _steepness(weather: Weather) -> float:
+    return 0.55 * weather.chop + 0.5 * weather.wave_height_m / weather.wavelength_m
+
+
+@inline
+def _aim(s: np.ndarray, to_ray: np.ndarray, row: int, start: int, waves: Waves, curvature: float, pixel_rad: float) -> None:
+    """Each ray, how much of its pixel is sea, and the stretch of it that lies among the waves."""
+    dip, eye_m = math.sqrt(2 * curvature * waves.eye_m), waves.eye_m
+    first, step = apply(to_ray, start, row, 1.0), apply(to_ray, 1.0, 0.0, 0.0)
+    for i in range(_WIDTH):
+        ray = (first[0] + i * step[0], first[1] + i * step[1], first[2] + i * step[2])
+        x, y, z = times(ray, 1 / math.sqrt(dot(ray, ray)))
+        down = max(-z, dip + 0.2 * pixel_rad)
+        s[_X, i], s[_Y, i], s[_Z, i], s[_COVER, i] = x, y, -down, clamp(0.5 + (-z - dip) / pixel_rad)
+        crest = 2.5 * swell_m(waves, _reach(eye_m, down, curvature))
+        s[_FARTHEST, i] = _reach(eye_m + crest, down, curvature)
+        nearest = max(s[_DISTANCE, i], _reach(max(eye_m - crest, 0.4 * eye_m), down, curvature))
+        s[_DISTANCE, i] = s[_BEFORE, i] = min(nearest, s[_FARTHEST, i])
+        s[_GAP, i] = 0.0
+
+
+@inline
+def _march(s: np.ndarray, active: np.ndarray, waves: Waves, curvature: float) -> None:
+    """Move each ray on to the first wave it meets, starting where the pixel below it stopped."""
+    count = _WIDTH
+    for i in range(_WIDTH):
+        active[i] = i
+    for _ in range(40):
+        remaining = 0
+        for k in range(count):
+            i = active[k]
+            distance, down = s[_DISTANCE, i], -s[_Z, i]
+            surface = surface_m(waves, s[_X, i] * distance, s[_Y, i] * distance, distance)
+            gap = waves.eye_m + distance * (0.5 * curvature * distance - down) - surface
+            crossing = mix(s[_BEFORE, i], distance, s[_GAP, i] / (s[_GAP, i] - min(gap, -1e-12)))
+            onward = min(distance + max(gap / (down + 0.06), 0.015 * distance), s[_FARTHEST, i])
+            s[_DISTANCE, i], s[_BEFORE, i], s[_GAP, i] = onward if gap > 0 else crossing, distance, gap
+            active[remaining] = i
+            remaining += (gap > 0) & (onward > distance)
+        count = remaining
+
+
+@inline
+def _ripple(s: np.ndarray, weather: Weather, waves: Waves, noise: np.ndarray, pixel_rad: float) -> None:
+    """The water's slopes from two sizes of wave, and its foam."""
+    steep, tiles = 0.6 * _steepness(weather), waves.tiles
+    for i in range(_WIDTH):
+        x, y = to_tile(waves, s[_X, i] * s[_DISTANCE, i], s[_Y, i] * s[_DISTANCE, i])
+        smear = 1.4 + min(0.4 / -s[_Z, i], waves.eye_m / 3, 2.5)
+        footprint = s[_DISTANCE, i] * pixel_rad * waves.texels_per_m * smear
+        rise, ax, ay = sample(tiles, _level(footprint), x, y)
+        _, bx, by = sample(tiles, _level(5.3 * footprint), 4.9 * x + 2 * y, 4.9 * y - 2 * x)
+        if footprint < 0.2:
+            _, cx, cy = sample(tiles, _level(19 * footprint), 17 * x - 8 * y, 17 * y + 8 * x)
+            bx, by = bx + (0.8 - 4 * footprint) * cx, by + (0.8 - 4 * footprint) * cy
+        gust = noise_at(noise, 0.021 * x, 0.021 * y)
+        chop = weather.chop * max(0.55 + 0.15 * gust, 0.15)
+        s[_ALONG, i], s[_ACROSS, i] = steep * ax + chop * bx, steep * ay + chop * by
+        s[_CHOP, i], s[_RISE, i], s[_FOAM, i] = chop, rise, 0.0
+        if weather.whitecaps > 0 and rise > 1:
+            froth = rise + 0.25 * (gust + bx) + 0.3 * noise_at(noise, 9 * x, 9 * y)
+            s[_FOAM, i] = clamp(1.8 * (froth - 2.9 + 0.6 * weather.whitecaps))
+
+
+@inline
+def _reflect(s: np.ndarray, weather: Weather, waves: Waves) -> None:
+    """How much each facet reflects, and from where."""
+    for i in range(_WIDTH):
+        ray, along, across = (s[_X, i], s[_Y, i], s[_Z, i]), s[_ALONG, i], s[_ACROSS, i]
+        # Near the horizon only the faces that lean towards the camera are seen.
+        hidden = 1.25 * (s[_CHOP, i] + 0.5 * _steepness(weather))
+        lean = hidden * hidden / (hidden - 2.5 * ray[2] + 1e-6)
+        east = along * waves.cos - across * waves.sin + lean * ray[0]
+        north = along * waves.sin + across * waves.cos + lean * ray[1]
+        normal = times((-east, -north, 1.0), 1 / math.sqrt(1 + east * east + north * north))
+        facing = max(-dot(ray, normal), 0.02)
+        bounce = (ray[0] + 2 * facing * normal[0], ray[1] + 2 * facing * normal[1], abs(ray[2] + 2 * facing * normal[2]))
+        mirror = 0.03 + 0.85 * (1 - facing) ** 5
+        s[_MIRROR, i], s[_TILT, i], s[_BOUNCE, i] = mirror, east * ray[0] + north * ray[1], min(bounce[2] * 128, 127.0)
+        s[_GLITTER, i] = clamp(9 * mirror * weather.sunlight[0] * fade(400 * max(1 - dot(bounce, weather.sun), 0.0)))
+        s[_CLEAR, i] = fade(weather.haze_per_m * s[_DISTANCE, i])
 
 
 @kernel
@@ -53,57 +125,25 @@ def paint_sea(
     `water` (3, rows, columns) gets each pixel's distance, its tilt towards the camera and the share it reflects.
     """
     pixel_rad = math.sqrt(to_ray[0, 1] ** 2 + to_ray[1, 1] ** 2 + to_ray[2, 1] ** 2)
-    dip = math.sqrt(2 * curvature * waves.eye_m)
-    nearest = np.zeros(stop - start)
     deep = (weather.water[0] ** 2, weather.water[1] ** 2, weather.water[2] ** 2)
-    steep = 0.55 * weather.chop + 0.5 * weather.wave_height_m / weather.wavelength_m
-    foam = times(mix3(weather.skylight, weather.sunlight, 0.35), 1.45)
-    for row in range(len(image) - 1, -1, -1):
-        for column in range(start, stop):
-            ray = apply(to_ray, column, row, 1.0)
-            if ray[2] > pixel_rad:
+    foam, glint = times(mix3(weather.skylight, weather.sunlight, 0.35), 1.45), times(weather.sunlight, 2.0)
+    s, active = np.zeros((_ROWS, _WIDTH)), np.empty(_WIDTH, np.uint64)
+    for left in range(start, stop, _WIDTH):
+        s[_DISTANCE] = 0
+        for row in range(len(image) - 1, -1, -1):
+            if min(apply(to_ray, left, row, 1.0)[2], apply(to_ray, left + _WIDTH, row, 1.0)[2]) > pixel_rad:
                 continue
-            ray = times(ray, 1 / math.sqrt(dot(ray, ray)))
-            cover = clamp(0.5 + (-ray[2] - dip) / pixel_rad)
-            if cover == 0:
-                continue
-            ray = (ray[0], ray[1], min(ray[2], -dip - 0.2 * pixel_rad))
-            distance = nearest[column - start] = _march(waves, ray, curvature, nearest[column - start])
-            x, y = to_tile(waves, ray[0] * distance, ray[1] * distance)
-            footprint = distance * pixel_rad * waves.texels_per_m * (1.4 + min(0.4 / -ray[2], waves.eye_m / 3, 2.5))
-            rise, ax, ay = sample(waves.tiles, _level(footprint), x, y)
-            _, bx, by = sample(waves.tiles, _level(5.3 * footprint), 4.9 * x + 2 * y, 4.9 * y - 2 * x)
-            if footprint < 0.5:
-                _, cx, cy = sample(waves.tiles, _level(19 * footprint), 17 * x - 8 * y, 17 * y + 8 * x)
-                bx, by = bx + (0.8 - 1.6 * footprint) * cx, by + (0.8 - 1.6 * footprint) * cy
-            gust = noise_at(noise, 0.021 * x, 0.021 * y)
-            chop = weather.chop * max(0.55 + 0.15 * gust, 0.15)
-            along, across = 0.6 * steep * ax + chop * bx, 0.6 * steep * ay + chop * by
-            east, north = along * waves.cos - across * waves.sin, along * waves.sin + across * waves.cos
-            # Near the horizon only the faces that lean towards the camera are seen.
-            hidden = 1.25 * (chop + 0.5 * steep)
-            lean = hidden * hidden / (hidden - 2.5 * ray[2] + 1e-6)
-            east, north = east + lean * ray[0], north + lean * ray[1]
-            normal = times((-east, -north, 1.0), 1 / math.sqrt(1 + east * east + north * north))
-            facing = max(-dot(ray, normal), 0.02)
-            bounce = (
-                ray[0] + 2 * facing * normal[0],
-                ray[1] + 2 * facing * normal[1],
-                abs(ray[2] + 2 * facing * normal[2]),
-            )
-            mirror = 0.03 + 0.85 * (1 - facing) ** 5
-            at, step = column >> 3, min(int(bounce[2] * 128), 127)
-            light = mix3(times(deep, 1 + 0.12 * rise), (sky[at, step, 0], sky[at, step, 1], sky[at, step, 2]), mirror)
-            off_sun = 1 - dot(bounce, weather.sun)
-            if off_sun < 0.03:
-                glitter = 9 * mirror * fade(400 * max(off_sun, 0.0))
-                light = mix3(light, times(weather.sunlight, 2.0), clamp(glitter * weather.sunlight[0]))
-            if weather.whitecaps > 0 and rise > 1:
-                froth = rise + 0.25 * (gust + bx) + 0.3 * noise_at(noise, 9 * x, 9 * y)
-                light = mix3(light, foam, clamp(1.8 * (froth - 2.9 + 0.6 * weather.whitecaps)))
-            color = (math.sqrt(light[0]), math.sqrt(light[1]), math.sqrt(light[2]))
-            clear = fade(weather.haze_per_m * distance)
-            put(image, row, column, mix3(color_at(image, row, column), mix3(weather.horizon, color, clear), cover))
-            if cover > 0.5:
-                water[0, row, column], water[1, row, column] = distance, east * ray[0] + north * ray[1]
-                water[2, row, column] = mirror
+            _aim(s, to_ray, row, left, waves, curvature, pixel_rad)
+            _march(s, active, waves, curvature)
+            _ripple(s, weather, waves, noise, pixel_rad)
+            _reflect(s, weather, waves)
+            for i in range(min(_WIDTH, stop - left)):
+                column, step = np.uint64(left + i), np.uint64(s[_BOUNCE, i])
+                at = np.uint64(column >> np.uint64(3))
+                light = mix3(times(deep, 1 + 0.12 * s[_RISE, i]), (sky[at, step, 0], sky[at, step, 1], sky[at, step, 2]), s[_MIRROR, i])
+                r, g, b = mix3(mix3(light, glint, s[_GLITTER, i]), foam, s[_FOAM, i])
+                color = mix3(weather.horizon, (np.sqrt(np.float32(r)), np.sqrt(np.float32(g)), np.sqrt(np.float32(b))), s[_CLEAR, i])
+                put(image, row, column, color if s[_COVER, i] == 1 else mix3(color_at(image, row, column), color, s[_COVER, i]))
+                if s[_COVER, i] > 0.5:
+                    water[0, row, column], water[1, row, column] = s[_DISTANCE, i], s[_TILT, i]
+                    water[2, row, column] = s[_MIRROR, i]

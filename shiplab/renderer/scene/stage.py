@@ -14,6 +14,7 @@ from shiplab.geometry.camera import Camera
 from shiplab.geometry.pose import Pose
 from shiplab.geometry.sea import CURVATURE_PER_M
 from shiplab.media.executor import in_bands
+from shiplab.renderer.scene.enlarge import enlarge, enlarge_nearest
 from shiplab.renderer.scene.sea import paint_sea
 from shiplab.renderer.scene.shading import Canvas, View, draw_solid
 from shiplab.renderer.scene.sky import paint_sky, sky_table
@@ -109,7 +110,7 @@ class Stage:
         sky = np.empty((-(-height // coarse), -(-width // coarse), 3), np.uint8)
         to_ray = to_rays(camera.resized((sky.shape[1], sky.shape[0])))
         in_bands(lambda start, stop: paint_sky(sky, to_ray, weather, fractal(), start, stop), len(sky), 32)
-        self._sky = cv2.resize(sky, self._sea_camera.image_size, interpolation=cv2.INTER_LINEAR)
+        self._sky = enlarge(sky, self._sea_camera.image_size)
         self._reflected = sky_table(
             weather, fractal(), to_rays(self._sea_camera), self._sky.shape[1], len(self._sky) / 2
         )
@@ -145,9 +146,9 @@ class Stage:
         fixed = (to_rays(self._sea_camera), self.weather, waves, self._reflected, fractal(), self._curvature)
         in_bands(lambda start, stop: paint_sea(image, water, *fixed, start, stop), image.shape[1], 64)
         size = self.camera.image_size
-        distance = cv2.resize(water[0], size, interpolation=cv2.INTER_NEAREST)
+        distance = enlarge_nearest(water[0], *size)
         canvas = Canvas(
-            cv2.resize(image, size, interpolation=cv2.INTER_LINEAR), distance, np.zeros(size[::-1], np.int16)
+            enlarge(image, size), distance, np.zeros(size[::-1], np.int16)
         )
         self._draw(canvas, water, waves, [(-1, placed) for placed in self._scenery], time_s)
         return canvas, water, waves

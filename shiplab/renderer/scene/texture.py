@@ -1,6 +1,5 @@
 """Repeating noise, and the small helpers that shaders share."""
 
-import math
 from functools import cache
 
 import numpy as np
@@ -27,8 +26,9 @@ def fractal() -> np.ndarray:
 @inline
 def corners(x: float, y: float, size: int) -> tuple[int, int, int, int, float, float]:
     """The texels round a point of a repeating tile whose size is a power of two, and the point's place among them."""
-    i, j, wrap = math.floor(x), math.floor(y), size - 1
-    return np.uint64(i & wrap), np.uint64((i + 1) & wrap), np.uint64(j & wrap), np.uint64((j + 1) & wrap), x - i, y - j
+    left, top = np.floor(x), np.floor(y)
+    i, j, wrap = np.int64(left), np.int64(top), size - 1
+    return np.uint64(i & wrap), np.uint64((i + 1) & wrap), np.uint64(j & wrap), np.uint64((j + 1) & wrap), x - left, y - top
 
 
 @inline

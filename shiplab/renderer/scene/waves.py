@@ -65,7 +65,7 @@ def waves_at(weather: Weather, time_s: float, eye_m: float) -> Waves:
 @inline
 def sample(tiles: np.ndarray, level: int, x: float, y: float) -> tuple[float, float, float]:
     """Height and slopes at a point given in full-resolution texels."""
-    shrink = 1 / (1 << level)
+    shrink = (TILE >> level) * (1 / TILE)
     x0, x1, y0, y1, fx, fy = corners((x + 0.5) * shrink - 0.5, (y + 0.5) * shrink - 0.5, TILE >> level)
     t, k = tiles, np.uint64(level)
     return (
