@@ -57,10 +57,11 @@ class _Passage:
             )
             self._hang_px, self._wide = math.hypot(0.3, 0.1 / pixel_m), 0.02
         sideways = np.hypot(0.3 * self._wide * width + 0.5, (0.5 + 0.08 * ship.age_s(self.times_s)) / pixel_m)
-        repeats = max(len(samples) / (1 + np.ptp(self.times_s) / 8), 1)
-        self.sigma = np.column_stack(
-            [sideways, sideways, np.full(len(samples), 0.3 + 0.6 * self._hang_px)]
-        ) * math.sqrt(repeats)
+        memory_s = np.array([8, 8, 8 if self.waterline is not None else hull.HANG_MEMORY_S])
+        repeats = np.maximum(len(samples) / (1 + np.ptp(self.times_s) / memory_s), 1)
+        self.sigma = np.column_stack([sideways, sideways, np.full(len(samples), 0.3 + 0.6 * self._hang_px)]) * np.sqrt(
+            repeats
+        )
         self._length_m = ship.vessel.length_m or max(1.15 * width * pixel_m, 5)
 
     def misses_px(self, camera: Camera, shared: np.ndarray, own: np.ndarray) -> np.ndarray:
@@ -130,24 +131,21 @@ def solve_camera(
             ]
         return found  # type: ignore[return-value]
 
-    def residuals(x: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(
-            np.concatenate([x, *((miss / sigma).ravel() for kind in misses(x).values() for miss, sigma in kind)])
-        )
+    def residuals(x: np.ndarray, tail: float) -> np.ndarray:
+        """The evidence has heavy tails, and so has the stated position, which is sometimes far out."""
+        evidence = [(miss / sigma).ravel() for kind in misses(x).values() for miss, sigma in kind]
+        doubtful = np.nan_to_num(np.concatenate([x[_EAST:_CLOCK], *evidence]))
+        eased = np.sign(doubtful) * tail * np.sqrt(np.log1p((doubtful / tail) ** 2))
+        return np.concatenate([np.delete(x, [_EAST, _EAST + 1]), eased])
 
     start = np.zeros(_SHARED + _PER_SHIP * len(ships))
     start[0] = turn_deg / sigmas[0]
-    # From far out, a heavy-tailed loss would write the evidence off; so it comes second.
-    fit = least_squares(
-        residuals,
-        least_squares(residuals, start, loss="soft_l1", f_scale=3, max_nfev=60).x,
-        loss="cauchy",
-        f_scale=2.5,
-        max_nfev=60,
-    )
+    for tail in (100.0, 2.5):  # from far out, heavy tails would write the evidence off
+        fit = least_squares(residuals, start, args=(tail,), max_nfev=80)
+        start = fit.x
     shared, covariance = (
         fit.x[:_SHARED] * sigmas,
-        np.linalg.inv(fit.jac.T @ fit.jac + 0.05 * np.eye(len(start)))[:_SHARED, :_SHARED] * np.outer(sigmas, sigmas),
+        np.linalg.inv(fit.jac.T @ fit.jac)[:_SHARED, :_SHARED] * np.outer(sigmas, sigmas),
     )
     spread = np.sqrt(np.diag(covariance))
     rms = {

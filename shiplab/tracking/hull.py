@@ -11,6 +11,8 @@ _DECK = np.array(
 )
 _WATERLINE = _DECK * np.where(np.abs(_DECK[:, :1]) > 0.4, (0.94, 0.7), (0.8, 0.98))
 
+HANG_MEMORY_S = 30.0  # how far a box hangs below the waterline drifts about this slowly
+
 
 def usual_beam_m(length_m: float) -> float:
     """Small craft are about a third as wide as long, and large ships a seventh."""

@@ -68,7 +68,8 @@ class HullTerms:
                 - edges
             ) / sigma
 
-        return Term([times], residuals, _worth(times, _BOX_MEMORY_S))
+        memories = (_BOX_MEMORY_S, _BOX_MEMORY_S, hull.HANG_MEMORY_S)
+        return Term([times], residuals, np.column_stack([_worth(times, memory_s) for memory_s in memories]))
 
     def outlines(self, samples: Sequence[Sample], pixel_m: float) -> list[Term]:
         """The segmented ends and waterline. Waves and wash hide a little of the hull, whatever the range."""

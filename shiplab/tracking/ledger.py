@@ -143,7 +143,7 @@ class Ledger:
         else:
             vessel = self.hull if any(sample.fixes for sample in samples) else ship.vessel if ship else None
             found = hull_speed(_thinned(samples), self.camera, times_s, vessel)
-        return found if isinstance(found, str) or found.range_sigma < 0.3 else "uncertain"
+        return found if isinstance(found, str) or found.range_sigma < 0.4 else "uncertain"
 
     def _rows(
         self,
@@ -176,7 +176,7 @@ class Ledger:
         else:
             columns, sure = (
                 self._columns(found),
-                (found.sigma_kn < np.maximum(1.5, 0.35 * found.speed_kn)) | (self.method == "paper"),
+                (found.sigma_kn < np.maximum(2.0, 0.5 * found.speed_kn)) | (self.method == "paper"),
             )
             statuses[~sure] = "uncertain"
             for name in ("speed_kn", "speed_sigma_kn", "course_deg", "drift_deg"):

@@ -101,27 +101,45 @@ def _costs(tracks: np.ndarray, parts: np.ndarray, boxes: np.ndarray, scores: np.
     return costs
 
 
+@inline
+def _is_anothers(tracks: np.ndarray, row: int, box: np.ndarray, side: int) -> bool:
+    """Whether an edge is better explained by another ship, as when a detector boxes two as one."""
+    for other in range(len(tracks)):
+        near = abs(_edge(tracks[other], side) - box[side]) < 0.4 * abs(_edge(tracks[row], side) - box[side])
+        across = (side + 1) % 2
+        if near and _shared(
+            _edge(tracks[other], across), _edge(tracks[other], across + 2), box[across], box[across + 2]
+        ):
+            return True
+    return False
+
+
 @kernel
 def _correct(
-    track: np.ndarray, part: np.ndarray, box: np.ndarray, frame: np.ndarray, elapsed_s: float
+    tracks: np.ndarray, row: int, part: np.ndarray, box: np.ndarray, frame: np.ndarray, elapsed_s: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Update a track edge by edge. Returns its box, and which of the detection's edges were the ship's own."""
-    usable, before = np.empty(4, np.bool_), [_edge(track, side) for side in range(4)]
+    track = tracks[row]
+    usable, before = np.zeros(4, np.bool_), [_edge(track, side) for side in range(4)]
     for side in range(4):
         at, half = _AXIS * (side % 2), 0.5 if side > 1 else -0.5
         state, covariance = track[at : at + 4], track[at + 4 : at + _AXIS].reshape(4, 4)
-        noise, miss = (1 + 0.025 * state[1]) ** 2 * max(0.2 / elapsed_s, 1.0) ** 0.5, box[side] - _edge(track, side)
-        blocked = abs(part[side] - before[side]) > 1e-6 or abs(box[side] - frame[side]) < 2 + 0.01 * state[1]
-        usable[side] = not blocked
-        if blocked and miss * half <= 0:  # a blocked edge can still show that the ship is larger
+        sigma = (1 + 0.025 * state[1]) * max(0.2 / elapsed_s, 1.0) ** 0.25
+        miss, covered = box[side] - _edge(track, side), abs(part[side] - before[side])
+        seen_past = covered > 3 * sigma and abs(miss) < 0.3 * covered  # a tall ship shows over a low one
+        blocked = (covered > 1e-6 and not seen_past) or abs(box[side] - frame[side]) < 2 + 0.01 * state[1]
+        outward = 2 * half * miss
+        if blocked and outward < sigma:  # a blocked edge can only show that the ship is larger
+            continue
+        if outward > 2 * sigma and _is_anothers(tracks, row, box, side):
             continue
         link = covariance[0] + half * covariance[1]
-        spread = link[0] + half * link[1] + noise
+        spread = link[0] + half * link[1] + sigma**2
         if miss * miss > 16 * spread:  # a jump moves the edge, slowly, but not the velocity
-            usable[side] = False
             shift = miss * min(0.6 * elapsed_s, 0.5)
             state[0], state[1] = state[0] + shift / 2, state[1] + 2 * half * shift
             continue
+        usable[side] = covered < 1e-6 and not blocked
         spread *= max(1.0, abs(miss) / (1.5 * math.sqrt(spread)))
         state += link * (miss / spread)
         covariance -= np.outer(link, link) / spread
@@ -196,7 +214,7 @@ class ShipTracker:
         parts = _visible(tracks, self._frame, time_s)
         for row, index in assign(_costs(tracks, parts, boxes, np.array(scores, float), time_s), 0.999):
             track = tracks[row]
-            box, usable = _correct(track, parts[row], boxes[index], self._frame, elapsed_s)
+            box, usable = _correct(tracks, row, parts[row], boxes[index], self._frame, elapsed_s)
             track[_SEEN_S] = time_s
             # Many looks in quick succession are hardly more evidence than one.
             track[_EVIDENCE] += min(scores[index], 1) * min(elapsed_s / 0.3, 1) * (scores[index] >= _START_SCORE)

@@ -15,7 +15,7 @@ class Term:
     """Residuals (n, k) in sigmas, of the states at one or more sets of n times and of the constants.
 
     A state is east, north, heading and the two velocities. NaN residuals are left out, and `worth` is how much of
-    an independent measurement each row is.
+    an independent measurement each row, or each residual, is.
     """
 
     times: Sequence[np.ndarray]
@@ -47,7 +47,7 @@ class Path:
         bases, first = [[(self.basis(t), self.basis(t, 1)) for t in term.times] for term in terms], 3 * self.count
         worth = np.concatenate(
             [
-                np.broadcast_to(np.reshape(term.worth, (-1, 1)), self._of(x, term, b).shape).ravel()
+                np.broadcast_to(np.atleast_2d(np.transpose(term.worth)).T, self._of(x, term, b).shape).ravel()
                 for term, b in zip(terms, bases, strict=True)
             ]
             + [np.ones(len(linear))]

@@ -38,6 +38,14 @@ def patch(
     clear = cv2.LUT(np.ascontiguousarray(clear), curve.clip(0, 255).astype(np.float32))[..., :channels]
     level = 0 if rng.random() < (0.2 if channels > 3 else 0.04) else rng.uniform(0.2, 0.8)
     transmitted, airlight = random_haze(level, size, rng)
-    air = np.tile(np.float32(airlight), channels // 3)
+    if level and channels > 3 and rng.random() < 0.3:  # real haze thickens from the foreground to the horizon
+        below = np.linspace(0, 1, size[1], dtype=np.float32)[:, None] - np.float32(rng.uniform(0.2, 0.7))
+        transmitted = np.maximum(
+            transmitted ** (1 / np.maximum(0.5 + rng.uniform(2, 14) * below, rng.uniform(0.6, 0.9))), 0.1
+        )
+    exposure = np.float32(
+        rng.uniform(0.5, 1) if channels > 3 and rng.random() < 0.25 else 1
+    )  # cameras stop down in fog
+    clear, air = exposure * clear, exposure * np.tile(np.float32(airlight), channels // 3)
     hazy = np.rint((clear - air) * transmitted[..., None] + air)
     return hazy, hazy, clear, transmitted

@@ -113,7 +113,7 @@ class AodDehazer:
         return np.rint((self._network(image)[0] * gain + bias).clip(0, 255)).astype(np.uint8).transpose(1, 2, 0).copy()
 
 
-def stretch(image: np.ndarray, dark: float = 0.02, bright: float = 99.98) -> np.ndarray:
+def stretch(image: np.ndarray, dark: float = 0.1, bright: float = 99.9) -> np.ndarray:
     """Map each channel's darkest and brightest levels to nearly black and nearly white."""
     sample = image[:: len(image) // 400 + 1, :: image.shape[1] // 400 + 1].reshape(-1, 3)
     low, high = np.percentile(sample, [dark, bright], axis=0)
@@ -121,12 +121,12 @@ def stretch(image: np.ndarray, dark: float = 0.02, bright: float = 99.98) -> np.
     return cv2.transform(image, np.column_stack([gain * np.eye(3), 4 - gain * low]))
 
 
-def clahe(image: np.ndarray, limit: float = 3.0, tiles: int = 2) -> np.ndarray:
+def clahe(image: np.ndarray, limit: float = 3.0, tiles: int = 1) -> np.ndarray:
     """Contrast-limited adaptive histogram equalisation of each channel."""
     return cv2.merge([cv2.createCLAHE(limit, (tiles, tiles)).apply(channel) for channel in cv2.split(image)])
 
 
-def dark_channel(image: np.ndarray, removed: float = 0.7, least: float = 0.35) -> np.ndarray:
+def dark_channel(image: np.ndarray, removed: float = 0.7, least: float = 0.5) -> np.ndarray:
     """The dark channel prior, refined by a guided filter at a quarter of the size."""
     small = resize(image, (max(image.shape[1] // 4, 2), max(len(image) // 4, 2))).astype(np.float32)
     patch = np.ones((5, 5), np.uint8)

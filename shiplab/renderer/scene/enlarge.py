@@ -13,7 +13,9 @@ def _taps(source: int, target: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @kernel
-def _widen(image: np.ndarray, out: np.ndarray, first: np.ndarray, second: np.ndarray, weight: np.ndarray, start: int, stop: int) -> None:
+def _widen(
+    image: np.ndarray, out: np.ndarray, first: np.ndarray, second: np.ndarray, weight: np.ndarray, start: int, stop: int
+) -> None:
     for row in range(start, stop):
         source, target = image[row], out[row]
         for column in range(len(first)):
@@ -45,7 +47,10 @@ def enlarge(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 @kernel
 def enlarge_nearest(values: np.ndarray, width: int, height: int) -> np.ndarray:
     """A one-channel picture at a larger size, without blending."""
-    out, columns = np.empty((height, width), values.dtype), (np.arange(width) * values.shape[1] // width).astype(np.uint32)
+    out, columns = (
+        np.empty((height, width), values.dtype),
+        (np.arange(width) * values.shape[1] // width).astype(np.uint32),
+    )
     for row in range(height):
         source, target = values[row * len(values) // height], out[row]
         for column in range(width):

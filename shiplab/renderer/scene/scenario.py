@@ -83,14 +83,20 @@ def _overlap(a: ShipPlan, b: ShipPlan, duration_s: float) -> float:
     return float((sum(halves) - np.abs(middles[0] - middles[1]).min()) / (2 * min(halves)))
 
 
-def _passing(rng: np.random.Generator, kinds: tuple[str, ...], ranges_m: list[float], duration_s: float) -> list[ShipPlan]:
+def _passing(
+    rng: np.random.Generator, kinds: tuple[str, ...], ranges_m: list[float], duration_s: float
+) -> list[ShipPlan]:
     """Ships in lanes, kept mostly clear of each other as in the paper's scenes. The last of many is silent."""
     ships: list[ShipPlan] = []
     for lane, range_m in enumerate(ranges_m):
         kind, silent = kinds[lane % len(kinds)], lane == len(ranges_m) - 1 > 2
         tries = (_lane(rng, kind, range_m, lane % 3 == 1, duration_s) for _ in range(25))
         ship = min(tries, key=lambda plan: max([0.0, *(_overlap(plan, other, duration_s) for other in ships)]))
-        ships.append(ship.model_copy(update={"mmsi": None if silent else 999_000_001 + lane, "name": f"{kind} {lane + 1}".upper()}))
+        ships.append(
+            ship.model_copy(
+                update={"mmsi": None if silent else 999_000_001 + lane, "name": f"{kind} {lane + 1}".upper()}
+            )
+        )
     return ships
 
 

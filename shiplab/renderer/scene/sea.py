@@ -37,7 +37,9 @@ def _steepness(weather: Weather) -> float:
 
 
 @inline
-def _aim(s: np.ndarray, to_ray: np.ndarray, row: int, start: int, waves: Waves, curvature: float, pixel_rad: float) -> None:
+def _aim(
+    s: np.ndarray, to_ray: np.ndarray, row: int, start: int, waves: Waves, curvature: float, pixel_rad: float
+) -> None:
     """Each ray, how much of its pixel is sea, and the stretch of it that lies among the waves."""
     dip, eye_m = math.sqrt(2 * curvature * waves.eye_m), waves.eye_m
     first, step = apply(to_ray, start, row, 1.0), apply(to_ray, 1.0, 0.0, 0.0)
@@ -108,7 +110,11 @@ def _reflect(s: np.ndarray, weather: Weather, waves: Waves) -> None:
         north = along * waves.sin + across * waves.cos + lean * ray[1]
         normal = times((-east, -north, 1.0), 1 / math.sqrt(1 + east * east + north * north))
         facing = max(-dot(ray, normal), 0.02)
-        bounce = (ray[0] + 2 * facing * normal[0], ray[1] + 2 * facing * normal[1], abs(ray[2] + 2 * facing * normal[2]))
+        bounce = (
+            ray[0] + 2 * facing * normal[0],
+            ray[1] + 2 * facing * normal[1],
+            abs(ray[2] + 2 * facing * normal[2]),
+        )
         mirror = 0.03 + 0.85 * (1 - facing) ** 5
         s[_MIRROR, i], s[_TILT, i], s[_BOUNCE, i] = mirror, east * ray[0] + north * ray[1], min(bounce[2] * 128, 127.0)
         s[_GLITTER, i] = clamp(9 * mirror * weather.sunlight[0] * fade(400 * max(1 - dot(bounce, weather.sun), 0.0)))
@@ -140,10 +146,23 @@ def paint_sea(
             for i in range(min(_WIDTH, stop - left)):
                 column, step = np.uint64(left + i), np.uint64(s[_BOUNCE, i])
                 at = np.uint64(column >> np.uint64(3))
-                light = mix3(times(deep, 1 + 0.12 * s[_RISE, i]), (sky[at, step, 0], sky[at, step, 1], sky[at, step, 2]), s[_MIRROR, i])
+                light = mix3(
+                    times(deep, 1 + 0.12 * s[_RISE, i]),
+                    (sky[at, step, 0], sky[at, step, 1], sky[at, step, 2]),
+                    s[_MIRROR, i],
+                )
                 r, g, b = mix3(mix3(light, glint, s[_GLITTER, i]), foam, s[_FOAM, i])
-                color = mix3(weather.horizon, (np.sqrt(np.float32(r)), np.sqrt(np.float32(g)), np.sqrt(np.float32(b))), s[_CLEAR, i])
-                put(image, row, column, color if s[_COVER, i] == 1 else mix3(color_at(image, row, column), color, s[_COVER, i]))
+                color = mix3(
+                    weather.horizon,
+                    (np.sqrt(np.float32(r)), np.sqrt(np.float32(g)), np.sqrt(np.float32(b))),
+                    s[_CLEAR, i],
+                )
+                put(
+                    image,
+                    row,
+                    column,
+                    color if s[_COVER, i] == 1 else mix3(color_at(image, row, column), color, s[_COVER, i]),
+                )
                 if s[_COVER, i] > 0.5:
                     water[0, row, column], water[1, row, column] = s[_DISTANCE, i], s[_TILT, i]
                     water[2, row, column] = s[_MIRROR, i]

@@ -147,9 +147,7 @@ class Stage:
         in_bands(lambda start, stop: paint_sea(image, water, *fixed, start, stop), image.shape[1], 64)
         size = self.camera.image_size
         distance = enlarge_nearest(water[0], *size)
-        canvas = Canvas(
-            enlarge(image, size), distance, np.zeros(size[::-1], np.int16)
-        )
+        canvas = Canvas(enlarge(image, size), distance, np.zeros(size[::-1], np.int16))
         self._draw(canvas, water, waves, [(-1, placed) for placed in self._scenery], time_s)
         return canvas, water, waves
 

@@ -28,7 +28,14 @@ def corners(x: float, y: float, size: int) -> tuple[int, int, int, int, float, f
     """The texels round a point of a repeating tile whose size is a power of two, and the point's place among them."""
     left, top = np.floor(x), np.floor(y)
     i, j, wrap = np.int64(left), np.int64(top), size - 1
-    return np.uint64(i & wrap), np.uint64((i + 1) & wrap), np.uint64(j & wrap), np.uint64((j + 1) & wrap), x - left, y - top
+    return (
+        np.uint64(i & wrap),
+        np.uint64((i + 1) & wrap),
+        np.uint64(j & wrap),
+        np.uint64((j + 1) & wrap),
+        x - left,
+        y - top,
+    )
 
 
 @inline

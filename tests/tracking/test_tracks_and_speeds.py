@@ -1,0 +1,124 @@
+import csv
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import shiplab
+from shiplab.formats.mot import MotRows, read_mot
+from shiplab.formats.results import column
+from shiplab.pipelines.observe import TRACKERS
+from support import DATA, SHORE, needs_data, sail
+
+
+def follow(tmp_path, detections, fps=5, **options):
+    run = shiplab.track(None, tmp_path, detections=detections, fps=fps, pictures=False, **{"camera": SHORE} | options)
+    with (tmp_path / "tracks.csv").open() as file:
+        return run.ships, [{key: cell or None for key, cell in row.items()} for row in csv.DictReader(file)]
+
+
+def only(rows, kept):
+    return MotRows(rows.frames[kept], rows.ids[kept], rows.boxes[kept], rows.scores[kept])
+
+
+@pytest.mark.parametrize("tracker", TRACKERS)
+def test_every_tracker_keeps_two_ships_apart_over_an_empty_frame(tmp_path, tracker):
+    boxes = sail([(-120, 400, 90, 8, 30), (150, 800, 270, 6, 80)], 12, jitter_px=0.5)
+    ships, _ = follow(tmp_path, only(boxes, boxes.frames != 30), tracker=tracker)
+    assert [ship.speed_kn for ship in ships] == pytest.approx([8, 6], abs=0.25)
+
+
+@pytest.mark.parametrize(("course", "north"), [(90, 500), (130, 700), (181, 600), (20, 3000)])
+def test_the_hull_fit_beats_the_papers_method_and_knows_its_error(tmp_path, course, north):
+    boxes = sail([(-60, north, course, 7.6, 90)], 40, jitter_px=0.7)
+    errors = {}
+    for method in ("paper", "hull"):
+        rows = follow(tmp_path, boxes, speed_method=method)[1]
+        errors[method] = np.nanmean(np.abs(column(rows, "speed_kn") - 7.6))
+    if north < 1000:
+        assert errors["hull"] < min(0.5 * errors["paper"], 0.1 if course < 180 else 0.5)
+    assert not np.any(np.abs(column(rows, "speed_kn") - 7.6) > 2 * column(rows, "speed_sigma_kn"))
+
+
+def test_a_boat_hidden_behind_a_ship_keeps_its_id_and_its_speed(tmp_path):
+    boxes = sail([(-110, 420, 90, 8, 60), (45, 560, 270, 3, 20)], 50, jitter_px=0.4)
+    ship, boat = boxes.boxes[::2], boxes.boxes[1::2]
+    ship[:, 1] -= 40
+    boat[:, 0] = np.where((ship[:, 0] < boat[:, 0]) & (boat[:, 0] < ship[:, 2]), ship[:, 2], boat[:, 0])
+    boat[:, 2] = np.where((ship[:, 0] < boat[:, 2]) & (boat[:, 2] < ship[:, 2]), ship[:, 0], boat[:, 2])
+    seen = only(boxes, boxes.boxes[:, 2] - boxes.boxes[:, 0] > 10)
+    assert len(boxes) - len(seen) > 40
+    ships, rows = follow(tmp_path, seen)
+    own = [row for row in rows if row["track_id"] == "2"]
+    assert len(ships) == 2 and len(own) == 250 and {row["status"] for row in own} == {"ok", "hidden"}
+    assert np.abs(column(own, "speed_kn") - 3).max() < 0.3
+
+
+def test_a_moored_ships_interval_includes_zero(tmp_path):
+    rows = follow(tmp_path, sail([(30, 600, 80, 0, 70)], 40, jitter_px=1))[1]
+    assert np.all(column(rows, "speed_kn") < 2 * column(rows, "speed_sigma_kn"))
+    assert column(rows, "speed_kn").max() < 0.5 and not any(row["course_deg"] for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("camera", "reason"),
+    [
+        (None, "no_camera"),
+        (replace(SHORE, pitch_deg=2.0), "above_horizon"),
+        (replace(SHORE, pitch_deg=None), "no_pitch"),
+    ],
+)
+def test_where_there_is_no_speed_there_is_a_reason(tmp_path, camera, reason):
+    ships, rows = follow(tmp_path, sail([(0, 600, 90, 7, 70)], 6), camera=camera)
+    assert {(row["status"], row["speed_kn"]) for row in rows} == {(reason, None)} and ships[0].status == reason
+
+
+def test_a_camera_at_the_waterline_gives_no_number(tmp_path):
+    low = replace(SHORE, height_m=0.5, pitch_deg=0.0)
+    assert follow(tmp_path, sail([(0, 900, 90, 7, 70)], 20, camera=low), camera=low)[0][0].speed_kn is None
+
+
+def test_the_water_level_changes_the_scale(tmp_path):
+    ships, _ = follow(tmp_path, sail([(0, 600, 90, 7, 70)], 10), camera=replace(SHORE, height_m=23), water_level_m=3)
+    assert ships[0].speed_kn == pytest.approx(7, abs=0.05)
+
+
+def test_a_long_track_is_whole_and_smooth_across_blocks(tmp_path):
+    rows = follow(tmp_path, sail([(-200, 700, 88, 3, 60)], 240, fps=2, jitter_px=0.5), fps=2)[1]
+    assert [int(row["frame"]) for row in rows] == list(range(1, 481))
+    assert np.abs(column(rows, "speed_kn") - 3).max() < 0.1
+
+
+def test_a_stopped_run_keeps_what_it_had(tmp_path, monkeypatch):
+    from shiplab.tracking.ship_tracker import ShipTracker
+
+    update = ShipTracker.update
+
+    def stop_at(seconds, error):
+        def stopping(self, time_s, detections):
+            if time_s >= seconds:
+                raise error
+            return update(self, time_s, detections)
+
+        monkeypatch.setattr(ShipTracker, "update", stopping)
+
+    boxes = sail([(-200, 700, 88, 3, 60)], 120, fps=2)
+    stop_at(20, KeyboardInterrupt)
+    assert len(follow(tmp_path, boxes, fps=2)[1]) == 40
+    stop_at(100, MemoryError)
+    with pytest.raises(MemoryError):
+        follow(tmp_path, boxes, fps=2)
+    assert len(read_mot(tmp_path / "tracks.txt.partial")) >= 60
+
+
+@needs_data
+def test_the_published_tud_figures_are_reproduced(tmp_path):
+    pytest.importorskip("trackeval")
+    from shiplab.evaluation.track_scores import tracking_scores
+
+    for name, published in {"TUD-Stadtmitte": (64.5, 56.4, 45, 452, 7), "TUD-Campus": (55.8, 52.6, 13, 150, 7)}.items():
+        truth = read_mot(DATA / "mot" / name / "gt.txt")
+        scores = tracking_scores(truth, read_mot(DATA / "mot" / name / "test.txt"))
+        assert [scores[key] for key in ("IDF1", "MOTA", "FP", "FN", "switches")] == pytest.approx(published, abs=0.05)
+    follow(tmp_path, DATA / "mot" / name / "det.txt", 25, camera=None, tracker="sort")
+    assert tracking_scores(truth, read_mot(tmp_path / "tracks.txt"))["MOTA"] == pytest.approx(62.7, abs=2)
