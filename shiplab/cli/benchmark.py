@@ -37,12 +37,23 @@ def _run(benchmark: Any, output: str, scheduler: str | None, json: bool, **optio
 
 @app.command()
 def heading(
-    library: Annotated[str | None, Argument(metavar="[LIB.h5]", help="The only library here, else the cargo ship, unless given.")] = None,
-    named_library: Annotated[str | None, Option("--library", metavar="LIB.h5", help="The same as the argument.")] = None,
-    output: Folder = "results/heading", quick: Quick = False, mask: Annotated[bool, Option("--mask", help="Masks only, without photos.")] = False,
-    count: Annotated[int | None, Option(help="Headings; 360 unless given.")] = None, segmenter: SegmenterModel = None, data: Data = None,
-    predictions: Predictions = None, seed: Seed = 0, scheduler: Scheduler = None, json: Json = False,
-) -> None:  # fmt: skip
+    library: Annotated[
+        str | None, Argument(metavar="[LIB.h5]", help="The only library here, else the cargo ship, unless given.")
+    ] = None,
+    named_library: Annotated[
+        str | None, Option("--library", metavar="LIB.h5", help="The same as the argument.")
+    ] = None,
+    output: Folder = "results/heading",
+    quick: Quick = False,
+    mask: Annotated[bool, Option("--mask", help="Masks only, without photos.")] = False,
+    count: Annotated[int | None, Option(help="Headings; 360 unless given.")] = None,
+    segmenter: SegmenterModel = None,
+    data: Data = None,
+    predictions: Predictions = None,
+    seed: Seed = 0,
+    scheduler: Scheduler = None,
+    json: Json = False,
+) -> None:
     """Heading from masks and photos, by every method."""
     options = {"library": library or named_library, "mask": mask, "count": count, "segmenter": segmenter}
     _run(
@@ -60,9 +71,15 @@ def heading(
 
 @app.command()
 def segment(
-    output: Folder = "results/segment", quick: Quick = False, segmenter: SegmenterModel = None, data: Data = None,
-    predictions: Predictions = None, seed: Seed = 0, scheduler: Scheduler = None, json: Json = False,
-) -> None:  # fmt: skip
+    output: Folder = "results/segment",
+    quick: Quick = False,
+    segmenter: SegmenterModel = None,
+    data: Data = None,
+    predictions: Predictions = None,
+    seed: Seed = 0,
+    scheduler: Scheduler = None,
+    json: Json = False,
+) -> None:
     """The segmenter's IoU."""
     _run(
         shiplab.benchmark_segment,
@@ -79,10 +96,17 @@ def segment(
 
 @app.command()
 def dehaze(
-    output: Folder = "results/dehaze", quick: Quick = False, data: Data = None, predictions: Predictions = None,
-    save_inputs: Annotated[bool, Option("--save-inputs", help="Write the hazy pictures, for another method to work on.")] = False,
-    seed: Seed = 0, scheduler: Scheduler = None, json: Json = False,
-) -> None:  # fmt: skip
+    output: Folder = "results/dehaze",
+    quick: Quick = False,
+    data: Data = None,
+    predictions: Predictions = None,
+    save_inputs: Annotated[
+        bool, Option("--save-inputs", help="Write the hazy pictures, for another method to work on.")
+    ] = False,
+    seed: Seed = 0,
+    scheduler: Scheduler = None,
+    json: Json = False,
+) -> None:
     """PSNR and SSIM of every dehazer."""
     _run(
         shiplab.benchmark_dehaze,
@@ -99,11 +123,17 @@ def dehaze(
 
 @app.command()
 def detect(
-    output: Folder = "results/detect", quick: Quick = False,
-    detector: Annotated[list[str] | None, Option(metavar="MODEL", help="Score this detector too; repeat for several.")] = None,
-    hazy: Annotated[bool, Option(help="Also score hazy and dehazed input.")] = True, data: Data = None, predictions: Predictions = None,
-    seed: Seed = 0, json: Json = False,
-) -> None:  # fmt: skip
+    output: Folder = "results/detect",
+    quick: Quick = False,
+    detector: Annotated[
+        list[str] | None, Option(metavar="MODEL", help="Score this detector too; repeat for several.")
+    ] = None,
+    hazy: Annotated[bool, Option(help="Also score hazy and dehazed input.")] = True,
+    data: Data = None,
+    predictions: Predictions = None,
+    seed: Seed = 0,
+    json: Json = False,
+) -> None:
     """Precision, recall, mAP and speed of detectors."""
     _run(
         shiplab.benchmark_detect,
@@ -121,9 +151,15 @@ def detect(
 
 @app.command()
 def track(
-    output: Folder = "results/track", quick: Quick = False, data: Data = None, predictions: Predictions = None, fps: Fps = None,
-    seed: Seed = 0, scheduler: Scheduler = None, json: Json = False,
-) -> None:  # fmt: skip
+    output: Folder = "results/track",
+    quick: Quick = False,
+    data: Data = None,
+    predictions: Predictions = None,
+    fps: Fps = None,
+    seed: Seed = 0,
+    scheduler: Scheduler = None,
+    json: Json = False,
+) -> None:
     """HOTA, MOTA and IDF1 of every tracker."""
     _run(
         shiplab.benchmark_track,
@@ -140,9 +176,15 @@ def track(
 
 @app.command()
 def speed(
-    output: Folder = "results/speed", quick: Quick = False, data: Data = None, predictions: Predictions = None, fps: Fps = None,
-    seed: Seed = 0, scheduler: Scheduler = None, json: Json = False,
-) -> None:  # fmt: skip
+    output: Folder = "results/speed",
+    quick: Quick = False,
+    data: Data = None,
+    predictions: Predictions = None,
+    fps: Fps = None,
+    seed: Seed = 0,
+    scheduler: Scheduler = None,
+    json: Json = False,
+) -> None:
     """Speed error of the hull fit and of the paper's method."""
     _run(
         shiplab.benchmark_speed,

@@ -46,10 +46,19 @@ def weights(
 
 @app.command()
 def segmenter(
-    sources: Sources = None, output: Model = "segmenter.onnx", recipe: Annotated[str, Option(help="light, or the paper's Xception recipe: paper.")] = "light",
-    encoder: Encoder = None, pretrained: Pretrained = True, epochs: Epochs = None, batch: Epochs = None, renders: Renders = 2000,
-    seed: Seed = 0, device: Device = "auto", start_from: StartFrom = None, json: Json = False,
-) -> None:  # fmt: skip
+    sources: Sources = None,
+    output: Model = "segmenter.onnx",
+    recipe: Annotated[str, Option(help="light, or the paper's Xception recipe: paper.")] = "light",
+    encoder: Encoder = None,
+    pretrained: Pretrained = True,
+    epochs: Epochs = None,
+    batch: Epochs = None,
+    renders: Renders = 2000,
+    seed: Seed = 0,
+    device: Device = "auto",
+    start_from: StartFrom = None,
+    json: Json = False,
+) -> None:
     """Train DeepLabV3+ on COCO, YOLO, Labelme or mask labels, or on meshes."""
     schedule = shiplab.Schedule(epochs, batch, renders, seed, device, start_from, _report)
     emit(
@@ -66,9 +75,18 @@ def segmenter(
 
 @app.command()
 def detector(
-    sources: Sources = None, output: Model = "detector.onnx", encoder: Encoder = None, pretrained: Pretrained = True, epochs: Epochs = None,
-    batch: Epochs = None, renders: Renders = 2000, seed: Seed = 0, device: Device = "auto", start_from: StartFrom = None, json: Json = False,
-) -> None:  # fmt: skip
+    sources: Sources = None,
+    output: Model = "detector.onnx",
+    encoder: Encoder = None,
+    pretrained: Pretrained = True,
+    epochs: Epochs = None,
+    batch: Epochs = None,
+    renders: Renders = 2000,
+    seed: Seed = 0,
+    device: Device = "auto",
+    start_from: StartFrom = None,
+    json: Json = False,
+) -> None:
     """Train the detector on COCO, YOLO, Labelme or mask labels, or on meshes."""
     schedule = shiplab.Schedule(epochs, batch, renders, seed, device, start_from, _report)
     emit(
@@ -79,10 +97,17 @@ def detector(
 
 @app.command()
 def dehazer(
-    sources: Sources = None, output: Model = "dehazer.onnx", method: Annotated[str, Option(help="airlight or e-aod.")] = "airlight",
-    epochs: Epochs = None, batch: Epochs = None, renders: Renders = 2000, seed: Seed = 0, device: Device = "auto",
-    start_from: StartFrom = None, json: Json = False,
-) -> None:  # fmt: skip
+    sources: Sources = None,
+    output: Model = "dehazer.onnx",
+    method: Annotated[str, Option(help="airlight or e-aod.")] = "airlight",
+    epochs: Epochs = None,
+    batch: Epochs = None,
+    renders: Renders = 2000,
+    seed: Seed = 0,
+    device: Device = "auto",
+    start_from: StartFrom = None,
+    json: Json = False,
+) -> None:
     """Train a dehazer on folders of clear pictures, or on meshes."""
     schedule = shiplab.Schedule(epochs, batch, renders, seed, device, start_from, _report)
     emit([{"model": shiplab.train_dehazer(sources or (), output, schedule, method=method)}], json)

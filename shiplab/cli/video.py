@@ -56,9 +56,22 @@ def track(
     """Track ships, and measure their positions, speeds and courses."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # being asked to stop keeps the rows, as Ctrl-C does
     run = shiplab.track(
-        video, output, detections=detections, fps=fps, camera=camera, ais=ais, start=start, detector=detector, ignore=ignore,
-        dehaze=dehaze, water_level_m=water_level, tracker=tracker, speed_method=speed_method, library=library, pictures=pictures,
-    )  # fmt: skip
+        video,
+        output,
+        detections=detections,
+        fps=fps,
+        camera=camera,
+        ais=ais,
+        start=start,
+        detector=detector,
+        ignore=ignore,
+        dehaze=dehaze,
+        water_level_m=water_level,
+        tracker=tracker,
+        speed_method=speed_method,
+        library=library,
+        pictures=pictures,
+    )
     emit(run.ships, json, _COLUMNS)
     for note in run.notes:
         say(f"note: {note}")

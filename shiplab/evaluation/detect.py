@@ -31,7 +31,10 @@ _SIDES = ("left", "top", "right", "bottom")
 
 
 def detection_scores(truths: Sequence[np.ndarray], found: Sequence[Detections]) -> Row:
-    """COCO's figures. Each truth is (n, 5): a box, and 1 if it counts neither way. Precision and recall are at IoU 0.5."""
+    """COCO's figures.
+
+    Each truth is (n, 5): a box, and 1 if it counts neither way. Precision and recall are at IoU 0.5.
+    """
     coco, evaluation = import_extra("pycocotools.coco", "metrics"), import_extra("pycocotools.cocoeval", "metrics")
 
     def indexed(rows: list[tuple[int, np.ndarray, Row]]) -> Any:
@@ -106,10 +109,16 @@ def _read_predictions(path: PathLike) -> dict[str, Detections]:
 
 
 def benchmark_detect(
-    output: PathLike = "results/detect", *, quick: bool = False, data: PathLike | None = None, predictions: PathLike | None = None,
-    detectors: Sequence[PathLike] = (), hazy: bool = True, seed: int = 0,
-) -> Results:  # fmt: skip
-    """Score the bundled detector and any others on clear, hazy and dehazed pictures: labelled `data`, or unseen renders.
+    output: PathLike = "results/detect",
+    *,
+    quick: bool = False,
+    data: PathLike | None = None,
+    predictions: PathLike | None = None,
+    detectors: Sequence[PathLike] = (),
+    hazy: bool = True,
+    seed: int = 0,
+) -> Results:
+    """Score the bundled detector and others on labelled `data` or unseen renders: clear, hazy and dehazed.
 
     `predictions` is another method's CSV of image, left, top, right, bottom and score, for the clear pictures.
     """

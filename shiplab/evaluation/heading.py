@@ -199,10 +199,17 @@ def _add_own_data(
 
 
 def benchmark_heading(
-    library: PathLike | Library | None = None, output: PathLike = "results/heading", *, quick: bool = False, mask: bool = False,
-    count: int | None = None, segmenter: PathLike | Segmenter | None = None, data: PathLike | None = None,
-    predictions: PathLike | None = None, seed: int = 0,
-) -> Results:  # fmt: skip
+    library: PathLike | Library | None = None,
+    output: PathLike = "results/heading",
+    *,
+    quick: bool = False,
+    mask: bool = False,
+    count: int | None = None,
+    segmenter: PathLike | Segmenter | None = None,
+    data: PathLike | None = None,
+    predictions: PathLike | None = None,
+    seed: int = 0,
+) -> Results:
     """Score every method on masks and, unless `mask`, on rendered photos, at `count` headings off the grid.
 
     With `data`, score that folder's `truth.csv` instead, beside another method's `predictions`.

@@ -26,10 +26,15 @@ def summary(cases: Sequence[Row], *keys: str) -> list[Row]:
         ok = np.array([case["status"] == "ok" for case in group])
         stated = ok & np.isfinite(sigmas)
         figures = {
-            "cases": len(group), "mean_deg": errors.mean(), "mean_95ci": interval(errors), "median_deg": np.median(errors),
-            "p95_deg": np.quantile(errors, 0.95), "wrong_pct": 100 * np.mean(errors > WRONG_DEG), "ok_pct": 100 * ok.mean(),
+            "cases": len(group),
+            "mean_deg": errors.mean(),
+            "mean_95ci": interval(errors),
+            "median_deg": np.median(errors),
+            "p95_deg": np.quantile(errors, 0.95),
+            "wrong_pct": 100 * np.mean(errors > WRONG_DEG),
+            "ok_pct": 100 * ok.mean(),
             "ok_and_wrong_pct": 100 * np.mean(ok & (errors > WRONG_DEG)),
             "in_2_sigma_pct": 100 * np.mean(errors[stated] <= 2 * sigmas[stated]) if stated.any() else None,
-        }  # fmt: skip
+        }
         rows.append(dict(zip(keys, values, strict=True)) | figures)
     return rows

@@ -39,9 +39,14 @@ def _prediction(folder: PathLike, name: str, read: Callable[[Path], np.ndarray],
 
 
 def benchmark_segment(
-    output: PathLike = "results/segment", *, quick: bool = False, data: PathLike | None = None, predictions: PathLike | None = None,
-    segmenter: PathLike | Segmenter | None = None, seed: int = 0,
-) -> Results:  # fmt: skip
+    output: PathLike = "results/segment",
+    *,
+    quick: bool = False,
+    data: PathLike | None = None,
+    predictions: PathLike | None = None,
+    segmenter: PathLike | Segmenter | None = None,
+    seed: int = 0,
+) -> Results:
     """The IoU of the ship class, picture by picture, on labelled `data` or on unseen renders under each fault.
 
     `predictions` is a folder of another method's masks, named `<stem>.png`.
@@ -116,9 +121,14 @@ def benchmark_segment(
 
 
 def benchmark_dehaze(
-    output: PathLike = "results/dehaze", *, quick: bool = False, data: PathLike | None = None, predictions: PathLike | None = None,
-    save_inputs: bool = False, seed: int = 0,
-) -> Results:  # fmt: skip
+    output: PathLike = "results/dehaze",
+    *,
+    quick: bool = False,
+    data: PathLike | None = None,
+    predictions: PathLike | None = None,
+    save_inputs: bool = False,
+    seed: int = 0,
+) -> Results:
     """PSNR and SSIM of every dehazer on clear pictures under synthetic haze: those in `data`, or unseen renders.
 
     `save_inputs` writes the hazy pictures as `inputs/<stem>-<level>.png`; `predictions` is a folder of another
@@ -154,7 +164,7 @@ def benchmark_dehaze(
                 )
             for method, dehaze in methods.items():
                 restored = dehaze(hazy)
-                row = {"image": name, "haze": f"{level:g}", "method": method}
+                row: Row = {"image": name, "haze": f"{level:g}", "method": method}
                 row["psnr_db"] = (
                     BEST_DB
                     if np.array_equal(clear, restored)
@@ -186,7 +196,10 @@ def benchmark_dehaze(
             | {f"ssim_at_{level:g}": column(by_level[f"{level:g}",], "ssim").mean() for level in HAZE_LEVELS}
             | {"mean_ssim": column(hazy_cases, "ssim").mean()}
         )
-    note = f"Means leave out haze 0, where an untouched picture counts as {BEST_DB:g} dB. Published for e-AOD-Net: 21.9-23.9 dB, SSIM 0.94-0.96."
+    note = (
+        f"Means leave out haze 0, where an untouched picture counts as {BEST_DB:g} dB. "
+        "Published for e-AOD-Net: 21.9-23.9 dB, SSIM 0.94-0.96."
+    )
     lines = {row["method"]: (list(HAZE_LEVELS), [row[f"db_at_{level:g}"] for level in HAZE_LEVELS]) for row in rows}
     results.tables, results.figures = (
         [Table("Dehazing", rows, note)],

@@ -118,7 +118,8 @@ def _picture(path: Path, caption: str, kind: str = "") -> str:
     source = (
         f"data:image/{'png' if path.suffix == '.png' else 'jpeg'};base64,{base64.b64encode(path.read_bytes()).decode()}"
     )
-    return f'<figure class="{kind}"><img src="{source}" alt="{escape(caption)}"><figcaption>{escape(caption)}</figcaption></figure>'
+    text = escape(caption)
+    return f'<figure class="{kind}"><img src="{source}" alt="{text}"><figcaption>{text}</figcaption></figure>'
 
 
 def _section(number: int, folder: Path, results: Results, other: Results | None) -> str:
@@ -158,9 +159,10 @@ def report(source: PathLike, *, compare: PathLike | None = None) -> Path:
         _section(n, folder, results, others.get(results.benchmark)) for n, (folder, results) in enumerate(runs)
     )
     path = (Path(source).parent if Path(source).is_file() else Path(source)) / "report.html"
-    head = '<meta charset=utf-8><meta name=viewport content="width=device-width, initial-scale=1"><title>shiplab report</title>'
+    head = '<meta charset=utf-8><meta name=viewport content="width=device-width, initial-scale=1">'
+    head += f"<title>shiplab report</title><style>{_STYLE}</style>"
     write_text(
         path,
-        f"<!doctype html><html lang=en>{head}<style>{_STYLE}</style><h1>shiplab report</h1><nav>{links}</nav>{against}{sections}</html>\n",
+        f"<!doctype html><html lang=en>{head}<h1>shiplab report</h1><nav>{links}</nav>{against}{sections}</html>\n",
     )
     return path

@@ -33,7 +33,8 @@ def load_metrics() -> Any:
             from trackeval import metrics
     except ImportError as error:
         raise InputError(
-            "tracking metrics need TrackEval. Run: pip install --no-deps trackeval (its dependencies would replace OpenCV)"
+            "tracking metrics need TrackEval. Run: pip install --no-deps trackeval (its dependencies would "
+            "replace OpenCV)"
         ) from error
     return metrics
 

@@ -107,9 +107,14 @@ def _tracked(clip: _Clip, fps: float | None, **options: Any) -> Iterator[Path]:
 
 
 def benchmark_track(
-    output: PathLike = "results/track", *, quick: bool = False, data: PathLike | None = None, predictions: PathLike | None = None,
-    fps: float | None = None, seed: int = 0,
-) -> Results:  # fmt: skip
+    output: PathLike = "results/track",
+    *,
+    quick: bool = False,
+    data: PathLike | None = None,
+    predictions: PathLike | None = None,
+    fps: float | None = None,
+    seed: int = 0,
+) -> Results:
     """Every tracker, with and without dehazing. `predictions` is another tracker's MOTChallenge file for `data`."""
     folder, results = Path(output), Results("track", {"data": data, "quick": quick, "seed": seed})
 
@@ -146,10 +151,14 @@ def benchmark_track(
         )
     rows = [
         {"scenes": scenes, "tracker": tracker, "dehaze": dehaze, "clips": len(group)}
-        | {name: column(group, name).mean() for name in ("HOTA", "MOTA", "IDF1")} | {"IDF1_95ci": interval(column(group, "IDF1")), "switches": int(column(group, "switches").sum())}
+        | {name: column(group, name).mean() for name in ("HOTA", "MOTA", "IDF1")}
+        | {"IDF1_95ci": interval(column(group, "IDF1")), "switches": int(column(group, "switches").sum())}
         for (scenes, tracker, dehaze), group in grouped(results.cases, "scenes", "tracker", "dehaze").items()
-    ]  # fmt: skip
-    note = "Published for Deep SORT, dehazed: MOTA 94.0-97.5 and IDF1 98.0-98.8 by day; 79.3-82.1 and 88.2-92.7 in low light."
+    ]
+    note = (
+        "Published for Deep SORT, dehazed: MOTA 94.0-97.5 and IDF1 98.0-98.8 by day; "
+        "79.3-82.1 and 88.2-92.7 in low light."
+    )
     results.tables = [Table("Tracking", rows, note), Table("Tracking, clip by clip", results.cases)]
     series = grouped(rows, "tracker", "dehaze").items()
     panels = [
@@ -234,9 +243,14 @@ def _turn_table(clip: _Clip, seed: int) -> Table:
 
 
 def benchmark_speed(
-    output: PathLike = "results/speed", *, quick: bool = False, data: PathLike | None = None, predictions: PathLike | None = None,
-    fps: float | None = None, seed: int = 0,
-) -> Results:  # fmt: skip
+    output: PathLike = "results/speed",
+    *,
+    quick: bool = False,
+    data: PathLike | None = None,
+    predictions: PathLike | None = None,
+    fps: float | None = None,
+    seed: int = 0,
+) -> Results:
     """Speed against the truth, by the hull fit and by the paper's method. `predictions` is another run's folder."""
     folder, results = Path(output), Results("speed", {"data": data, "quick": quick, "seed": seed})
     clips = _clips(folder, data, predictions, quick, seed)

@@ -106,7 +106,7 @@ def _messages(lines: Iterable[bytes], skipped: Counter[str]) -> Iterator[tuple[f
     gatehouse_s = None
     for line in filter(None, map(bytes.strip, lines)):
         try:
-            sentence = NMEASentenceFactory.produce(line)
+            sentence: Any = NMEASentenceFactory.produce(line)
             if tags := sentence.tag_block:
                 tags.init()
             if not sentence.is_valid or (tags and not tags.is_valid):
@@ -259,12 +259,14 @@ def read_ais(sources: PathLike | Iterable[PathLike]) -> AisLog:
     )
     if not log.reports and not log.vessels and log.skipped:
         raise InputError(
-            f"no AIS report could be read ({', '.join(f'{n} {why}' for why, n in log.skipped.items())}). Check the times' format."
+            f"no AIS report could be read ({', '.join(f'{n} {why}' for why, n in log.skipped.items())}). "
+            "Check the times' format."
         )
     return log
 
 
 def nmea_lines(time_s: float, fields: dict[str, Any]) -> list[str]:
     """A message, given by pyais's field names, as sentences with their time in a tag block."""
-    tags = pyais.TagBlock.create_str(receiver_timestamp=round(time_s))
+    stamp: Any = round(time_s)
+    tags = pyais.TagBlock.create_str(receiver_timestamp=stamp)
     return [f"\\{tags}\\{sentence}\n" for sentence in pyais.encode_dict(fields, talker_id="AI", sentence_type="VDM")]

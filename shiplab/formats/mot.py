@@ -69,4 +69,5 @@ def read_mot(path: PathLike) -> MotRows:
 def mot_line(frame: int, identity: int, box: np.ndarray, score: float, tail: str = "-1,-1,-1") -> str:
     """One row. Truth files end in class and visibility instead of the default `tail`."""
     left, top, right, bottom = box
-    return f"{frame},{identity},{left + _ORIGIN:.2f},{top + _ORIGIN:.2f},{right - left:.2f},{bottom - top:.2f},{score:.3g},{tail}\n"
+    place = f"{left + _ORIGIN:.2f},{top + _ORIGIN:.2f},{right - left:.2f},{bottom - top:.2f}"
+    return f"{frame},{identity},{place},{score:.3g},{tail}\n"

@@ -138,5 +138,6 @@ def cell_text(value: Any) -> str:
     if isinstance(value, list | tuple):
         return " to ".join(map(cell_text, value))
     if isinstance(value, float | np.floating):
-        return f"{value:.{3 if abs(value) < 1 else 2 if abs(value) < 10 else 1}f}"
+        size = abs(float(value))
+        return f"{value:.{3 if size < 1 else 2 if size < 10 else 1}f}"
     return "" if value is None else str(value)

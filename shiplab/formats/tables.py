@@ -34,7 +34,8 @@ def read_table(
                         if row != header and any(cell.strip() for cell in row) and not row[0].startswith("#"):
                             if any(cell.strip() for cell in row[len(header) :]):
                                 raise InputError(
-                                    f"{path}: line {rows.line_num} has more cells than the header. Quote cells that hold '{separator}'."
+                                    f"{path}: line {rows.line_num} has more cells than the header. "
+                                    f"Quote cells that hold '{separator}'."
                                 )
                             yield (
                                 rows.line_num,

@@ -151,9 +151,13 @@ class Camera:
         azimuth, pitch, roll, log_height, log_focal = change[:5].tolist()
         (fx, _, _), (_, fy, _) = (self.matrix[:2] * math.exp(log_focal)).tolist()
         return replace(
-            self, azimuth_deg=((self.azimuth_deg or 0) + azimuth) % 360, pitch_deg=min(max((self.pitch_deg or 0) + pitch, -90), 90),
-            roll_deg=wrap_180((self.roll_deg or 0) + roll), height_m=self.height_m * math.exp(log_height), focal_px=(fx, fy),
-        )  # fmt: skip
+            self,
+            azimuth_deg=((self.azimuth_deg or 0) + azimuth) % 360,
+            pitch_deg=min(max((self.pitch_deg or 0) + pitch, -90), 90),
+            roll_deg=wrap_180((self.roll_deg or 0) + roll),
+            height_m=self.height_m * math.exp(log_height),
+            focal_px=(fx, fy),
+        )
 
     def cropped(self, left: int, top: int, size: tuple[int, int]) -> "Camera":
         """The camera of a window on this frame, which may reach past its edges."""

@@ -80,7 +80,7 @@ def camera_table(camera: Camera) -> dict[str, Any]:
 
 def camera_to_toml(camera: Camera) -> str:
     """The text of the camera's file."""
-    table = camera_table(camera) | {"format_version": FORMAT_VERSION}
+    table: dict[str, Any] = camera_table(camera) | {"format_version": FORMAT_VERSION}
     calibration = table.pop("calibration", None)
 
     def lines(values: dict[str, Any]) -> str:

@@ -50,7 +50,7 @@ def _straightening_map(camera: Camera) -> np.ndarray:
     lookup = _smooth_map(pinhole.image_size, lambda pixels: camera.distort(pixels + shift))
     # Outside the frame the polynomial can fold back in; such pixels fail the round trip.
     back = cv2.remap(ideal, lookup, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    lookup[np.abs(back - np.dstack(np.indices(back.shape[:2], np.float32)[::-1])).max(2) > 2] = -10
+    lookup[np.abs(back - np.indices(back.shape[:2], np.float32)[::-1].transpose(1, 2, 0)).max(2) > 2] = -10
     return lookup
 
 

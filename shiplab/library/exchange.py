@@ -28,13 +28,22 @@ def library_info(library: PathLike | Library) -> dict[str, Any]:
     mesh, camera = one.mesh, one.camera
     sized = mesh if mesh and mesh.is_certain("length") else None
     return {
-        "name": one.name, "templates": len(one), "step_deg": round(float(np.median(np.diff(one.aspects_deg))), 6), "size_px": one.size_px,
-        "frame_size": list(one.frame_size), "faces": mesh and len(mesh.faces), "length_m": sized and sized.length_m,
-        "beam_m": sized and sized.beam_m, "draft_m": sized and sized.draft_m, "range_m": sized and one.range_m,
-        "camera_height_m": camera and camera.height_m, "hfov_deg": camera and camera.hfov_deg, "pitch_deg": camera and camera.pitch_deg,
+        "name": one.name,
+        "templates": len(one),
+        "step_deg": round(float(np.median(np.diff(one.aspects_deg))), 6),
+        "size_px": one.size_px,
+        "frame_size": list(one.frame_size),
+        "faces": mesh and len(mesh.faces),
+        "length_m": sized and sized.length_m,
+        "beam_m": sized and sized.beam_m,
+        "draft_m": sized and sized.draft_m,
+        "range_m": sized and one.range_m,
+        "camera_height_m": camera and camera.height_m,
+        "hfov_deg": camera and camera.hfov_deg,
+        "pitch_deg": camera and camera.pitch_deg,
         "scale_weights": None if one.scale_weights is None else one.scale_weights.tolist(),
         "decisions": [asdict(decision) for decision in mesh.decisions] if mesh else [],
-    }  # fmt: skip
+    }
 
 
 def export_library(library: PathLike | Library, output: PathLike) -> Path:

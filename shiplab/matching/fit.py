@@ -15,7 +15,7 @@ from shiplab.library.views import POINTS
 from shiplab.matching import state
 from shiplab.matching.evidence import Evidence, gather, without_specks
 from shiplab.matching.refine import CORRELATION_PX, Refined, judge, refine
-from shiplab.matching.search import rough_states
+from shiplab.matching.search import rough_states, settle
 from shiplab.matching.state import ASPECT, Beliefs
 from shiplab.media.executor import run
 from shiplab.renderer.mesh import ShipMesh
@@ -113,11 +113,18 @@ def _rivals(library: Library, evidence: Evidence, beliefs: Beliefs, near_deg: fl
     if not (found := _ranked(fits, evidence, beliefs, 3)):
         return []
     # Seen level from afar, a ship looks alike from its mirror aspect; a symmetric hull does from two more.
-    for sign, shift in ((-1, math.pi), (-1, 0), (1, math.pi)):
-        twin = found[0][0].x.copy()
-        twin[ASPECT], twin[state.HEEL] = sign * twin[ASPECT] + shift, 0
+    best, turns = found[0][0], [(-1, 180), (-1, 0), (1, 180)]
+    if math.degrees(best.sigma_rad) > 0.35:  # a shallow valley can have a deeper place a little way along
+        turns += [(1, -7), (1, 7), (1, -15), (1, 15)]
+    for sign, shift_deg in turns:
+        twin = best.x.copy()
+        twin[ASPECT], twin[state.HEEL] = sign * twin[ASPECT] + math.radians(shift_deg), 0
         if all(_apart_deg(twin, fit.x) > 2 for fit in fits):
-            fits.append(first_look(twin))
+            fits.append(
+                first_look(
+                    settle(index.sketches, evidence, beliefs, twin) if abs(shift_deg) < 90 and sign > 0 else twin
+                )
+            )
     found = _ranked(fits, evidence, beliefs, 3)
     return [
         refine(index.mesh.edges, evidence, beliefs, fit.x, 1.2 * fit.noise_px, 0.02, 5 if close else 1, 1)
@@ -169,11 +176,13 @@ def fit_fleet(
                 math.degrees(fit.sigma_rad),
                 fit.range_sigma,
                 fit.noise_px,
-                *shares,
+                followed,
+                explained,
+                excess,
                 cost,
                 outline_px,
             )
-            for fit, cost, shares in _ranked(fits, evidence, beliefs[library], 1, noise_px)
+            for fit, cost, (followed, explained, excess) in _ranked(fits, evidence, beliefs[library], 1, noise_px)
         ]
         fleet += [(library, candidates)] * bool(candidates)
     return sorted(fleet, key=lambda entry: entry[1][0].cost)

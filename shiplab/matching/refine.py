@@ -106,7 +106,7 @@ def _sigma(
     weights: np.ndarray,
     noise_px: float,
 ) -> float:
-    """The formal error of a quantity with these slopes, plus what follows if each stretch of outline is off by a shared amount."""
+    """The formal error of a quantity with these slopes, plus that from errors shared along stretches of outline."""
     response = state.solve(system, slopes)
     cells = np.zeros((8, 4, 4))
     left, top = points[:, PIXEL].min(), points[:, PIXEL + 1].min()

@@ -20,8 +20,9 @@ _DISTANCE_EDGES = 2 / (1 / DISTANCES[1:] + 1 / DISTANCES[:-1])
 # Ways to lay a sketch's box on the mask's: its width over the mask's (0 matches heights instead), and the shares of
 # the width and height at which the two are pinned. Wider boxes allow for an end that is hidden or out of frame.
 _LAYINGS = np.array([
-    (1, 0.5, 1), (1, 0.5, 0), (0, 0.5, 1), (1.12, 0, 1), (1.12, 1, 1), (1.27, 0, 1), (1.27, 1, 1), (1.45, 0, 1), (1.45, 1, 1),
-    (1.75, 0, 1), (1.75, 1, 1), (2.2, 0, 1), (2.2, 1, 1), (2.8, 0, 1), (2.8, 1, 1), (0, 0, 1), (0, 1, 1),
+    (1, 0.5, 1), (1, 0.5, 0), (0, 0.5, 1), (1.12, 0, 1), (1.12, 1, 1), (1.27, 0, 1), (1.27, 1, 1),
+    (1.45, 0, 1), (1.45, 1, 1), (1.75, 0, 1), (1.75, 1, 1), (2.2, 0, 1), (2.2, 1, 1), (2.8, 0, 1), (2.8, 1, 1),
+    (0, 0, 1), (0, 1, 1),
 ])  # fmt: skip
 _WHOLE_LAYINGS = 9
 
@@ -59,7 +60,7 @@ def _compare(
     pulls, weights, cost = np.zeros(model.shape[1]), np.zeros(model.shape[1]), 0.0
     for k in range(len(forward) + len(backward)):
         ours = k < len(forward)
-        i, j = (k, np.int64(forward[k])) if ours else (np.int64(backward[k - len(forward)]), k - len(forward))
+        i, j = (k, int(forward[k])) if ours else (int(backward[k - len(forward)]), k - len(forward))
         share = 0.5 / (len(forward) if ours else len(backward))
         if ours and not is_in_frame(frame, model[0, i], model[1, i]):
             cost += 0.25 * share
@@ -188,6 +189,13 @@ def varied_best(states: np.ndarray, costs: np.ndarray, count: int, apart_deg: fl
             chosen[found] = s
             found += 1
     return chosen[:found]
+
+
+def settle(sketches: np.ndarray, evidence: Evidence, beliefs: Beliefs, start: np.ndarray) -> np.ndarray:
+    """One state, pulled onto the mask."""
+    states = start[None].copy()
+    pull_in(sketches, evidence, beliefs, states, _FIRST_TOLERANCES)
+    return states[0]
 
 
 def rough_states(

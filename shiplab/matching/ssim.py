@@ -40,7 +40,7 @@ def _differences(
         i, j, found, start, sign = offsets[max(t - 1, 0)], offsets[t], 0, 0, 0
         while i < offsets[t] or j < offsets[t + 1]:
             old = j == offsets[t + 1] or (i < offsets[t] and runs[i] <= runs[j])
-            place = np.int64(runs[i] if old else runs[j])
+            place = int(np.int64(runs[i] if old else runs[j]))
             for pixel in range(start, place if sign else start):
                 touched[found], changed[found] = pixel, sign
                 found += 1
@@ -74,7 +74,7 @@ def _pyramid(query: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     sums, squares = np.empty(size * size * 4 // 3, np.uint16), np.zeros(SCALES)
     finer, start = sums[: size * size].reshape(size, size), 0
     for scale in range(SCALES):
-        side, square = size >> scale, 0
+        side, square = size >> scale, np.int64(0)
         level = sums[start : start + side * side].reshape(side, side)
         for row in range(side):
             for column in range(side if scale == 0 else 0):

@@ -47,6 +47,6 @@ def verdict(candidates: Sequence[Candidate]) -> tuple[str, str | None]:
     for rival in rivals_of(candidates):
         if rival.cost - best.cost < needed_margin(best):
             return "ambiguous", f"a heading of {rival.pose.heading_deg:.1f} deg fits about as well."
-    if best.sigma_deg * (1 + 3 * _doubt(best)) > _WIDEST_SIGMA_DEG:
-        return "ambiguous", f"from here the outline hardly changes with heading (sigma {best.sigma_deg:.1f} deg)."
+    if best.sigma_deg * (1 + 20 * _doubt(best)) > _WIDEST_SIGMA_DEG:
+        return "ambiguous", "what can be seen of the outline hardly changes with heading from here."
     return "ok", None

@@ -58,7 +58,7 @@ def hull_axis(mask: np.ndarray, camera: Camera) -> Axis | str:
         if np.mean(below > 3 * tolerance) < 0.02 and support > best[0]:  # the hull's side never has ship beneath it
             best = support, np.flatnonzero(near)
     side = bottom[best[1]]
-    line = np.polynomial.Polynomial.fit(*side.T, 1)
+    line = np.polynomial.Polynomial.fit(side[:, 0], side[:, 1], 1)
     ends = np.column_stack([side[[0, -1], 0], line(side[[0, -1], 0])])
     direction, on_sea = _direction(camera, ends), pixels_to_sea(camera, ends)
     east, north = on_sea.mean(0)
@@ -72,7 +72,7 @@ def hull_axis(mask: np.ndarray, camera: Camera) -> Axis | str:
     nudged = [
         _direction(camera, ends + [(0, noise), (0, -noise)]),
         _direction(replace(camera, roll_deg=(camera.roll_deg or 0) + (1.0 if camera.roll_deg is None else 0.1)), ends),
-        _direction(replace(camera, pitch_deg=max(camera.pitch_deg - 0.1, -90)), ends),
+        _direction(replace(camera, pitch_deg=max((camera.pitch_deg or 0) - 0.1, -90)), ends),
     ]
     sigma = math.hypot(
         _HULL_CURVE_DEG * (1.3 - len(side) / len(bottom)), *(wrap_180(other - direction) for other in nudged)

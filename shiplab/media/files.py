@@ -107,7 +107,7 @@ def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
 def expand(inputs: Inputs, suffixes: Collection[str]) -> list[str]:
     """Replace folders and patterns by their files. A missing file stays, to fail with a record of its own."""
     found: list[str] = []
-    for given in map(os.fspath, [inputs] if isinstance(inputs, str | os.PathLike) else inputs):
+    for given in [os.fspath(inputs)] if isinstance(inputs, str | os.PathLike) else [os.fspath(i) for i in inputs]:
         if os.path.isdir(given):
             matches = [os.fspath(path) for path in files_in(Path(given), suffixes)]
         elif not os.path.exists(given) and glob.has_magic(given):

@@ -32,9 +32,14 @@ from shiplab.tracking.samples import Sample
 from shiplab.vision.detections import Detector
 
 _COLUMNS = {
-    "x_px": ("x", "u", "u_px", "column", "pixel_x"), "y_px": ("y", "v", "v_px", "row", "pixel_y"), "latitude_deg": ("lat", "latitude"),
-    "longitude_deg": ("lon", "lng", "longitude"), "east_m": ("east",), "north_m": ("north",), "height_m": ("height", "up_m", "elevation_m"),
-}  # fmt: skip
+    "x_px": ("x", "u", "u_px", "column", "pixel_x"),
+    "y_px": ("y", "v", "v_px", "row", "pixel_y"),
+    "latitude_deg": ("lat", "latitude"),
+    "longitude_deg": ("lon", "lng", "longitude"),
+    "east_m": ("east",),
+    "north_m": ("north",),
+    "height_m": ("height", "up_m", "elevation_m"),
+}
 _LONGEST_S = 1800.0  # of video that is watched for ships
 _MEASURED, _PREDICTED = (40, 230, 90), (255, 70, 60)
 
@@ -61,13 +66,15 @@ def _read_points(path: PathLike, camera: Camera) -> Landmarks:
     )
     if bad.any():
         raise InputError(
-            f"{path}: line {rows[bad.argmax()][0]} is outside the {camera.image_size[0]}x{camera.image_size[1]} picture or off the globe."
+            f"{path}: line {rows[bad.argmax()][0]} is outside the "
+            f"{camera.image_size[0]}x{camera.image_size[1]} picture or off the globe."
         )
     if keys[0] == "east_m":
         return Landmarks(table[:, :2], np.column_stack([table[:, 2:], heights]))
     if camera.latitude_deg is None or camera.longitude_deg is None:
         raise InputError(
-            f"{path}: gives latitudes, so --camera needs a rough latitude_deg and longitude_deg, to within a few hundred metres."
+            f"{path}: gives latitudes, so --camera needs a rough latitude_deg and longitude_deg, "
+            "to within a few hundred metres."
         )
     return Landmarks(
         table[:, :2], np.column_stack([to_local((camera.latitude_deg, camera.longitude_deg), table[:, 2:]), heights])
@@ -137,10 +144,18 @@ def _first_picture(
 
 
 def calibrate(
-    source: PathLike | np.ndarray | None, output: PathLike | None = None, *, camera: PathLike | Camera | None = None,
-    points: PathLike | None = None, horizon: bool = False, ais: Inputs | AisLog | None = None, start: str | datetime | None = None,
-    detections: PathLike | MotRows | None = None, fps: float | None = None, detector: PathLike | Detector | None = None,
-) -> Solution:  # fmt: skip
+    source: PathLike | np.ndarray | None,
+    output: PathLike | None = None,
+    *,
+    camera: PathLike | Camera | None = None,
+    points: PathLike | None = None,
+    horizon: bool = False,
+    ais: Inputs | AisLog | None = None,
+    start: str | datetime | None = None,
+    detections: PathLike | MotRows | None = None,
+    fps: float | None = None,
+    detector: PathLike | Detector | None = None,
+) -> Solution:
     """Improve a rough camera from an image or video, and write its file with an overlay beside it.
 
     Without a rough camera, `points` given as east and north of it must fix the lens and height too.
@@ -195,7 +210,8 @@ def calibrate(
         matches, turn = match_ships(tracks, ships, best, Tolerance(0.6, 3.0, 50.0, 0.15), list(dict.fromkeys(turns)))
         if not matches:
             raise InputError(
-                f"none of {len(tracks)} tracks matches one of {len(ships)} AIS ships. Check --start and the camera's position."
+                f"none of {len(tracks)} tracks matches one of {len(ships)} AIS ships. "
+                "Check --start and the camera's position."
             )
         passages = [(tracks[track], ship) for track, (ship, _) in matches.items()]
         solution = solve_camera(rough, sigmas, line, marks, passages, turn_deg - turn)

@@ -23,9 +23,16 @@ _LEAST_PIXELS = 8
 
 
 def dataset(
-    meshes: Sequence[PathLike | ShipMesh] = (), *, count: int, output: PathLike, format: str = "coco",
-    size: tuple[int, int] = (1280, 720), validation: float = 0.1, quality: str = "standard", seed: int = 0,
-) -> Path:  # fmt: skip
+    meshes: Sequence[PathLike | ShipMesh] = (),
+    *,
+    count: int,
+    output: PathLike,
+    format: str = "coco",
+    size: tuple[int, int] = (1280, 720),
+    validation: float = 0.1,
+    quality: str = "standard",
+    seed: int = 0,
+) -> Path:
     """Render `count` scenes of the meshes, or of random built-in ships, into a folder. Running it again resumes.
 
     The last `validation` share of the scenes forms the `val` split.

@@ -20,7 +20,10 @@ from shiplab.renderer.preview import EIGHT_VIEWS
 
 
 def demo(output: PathLike = "shiplab-demo", *, seed: int = 0) -> tuple[Pose, HeadingResult]:
-    """Build the cargo ship's library, photograph the ship at a random pose, and measure it. Returns truth and result."""
+    """Build the cargo ship's library, photograph the ship at a random pose, and measure it.
+
+    Returns truth and result.
+    """
     check_range("--seed", seed, 0)
     folder, rng = Path(output), np.random.default_rng(seed)
     mesh = render("cargo", folder / "cargo.h5").require_mesh("the demo")

@@ -30,18 +30,21 @@ class Detected:
 
 
 def detect(
-    inputs: Inputs | np.ndarray, output: PathLike | None = None, *, detector: PathLike | Detector | None = None,
-    least_score: float = DEFAULT_SCORE, ignore: PathLike | np.ndarray | None = None,
-) -> list[Detected]:  # fmt: skip
+    inputs: Inputs | np.ndarray,
+    output: PathLike | None = None,
+    *,
+    detector: PathLike | Detector | None = None,
+    least_score: float = DEFAULT_SCORE,
+    ignore: PathLike | np.ndarray | None = None,
+) -> list[Detected]:
     """One record a ship. `ignore` is a mask of regions to leave out, and `output` a folder for annotated copies."""
     check_range("--min-score", least_score, 0, 1, above=True)
     find, ignored = load_detector(detector), load_ignored(ignore)
 
     def look(name: str | None, image: np.ndarray, frame: VideoFrame | None = None) -> tuple[list[Detected], np.ndarray]:
         found = find(image, least_score).outside(ignored(image.shape))
-        when = (frame.number, frame.time_s) if frame else (None, None)
         records = [
-            Detected(name, *when, tuple(box), score)
+            Detected(name, frame.number if frame else None, frame.time_s if frame else None, tuple(box), score)
             for box, score in zip(found.boxes.tolist(), found.scores.tolist(), strict=True)
         ]
         picture = image if output is None else image.copy()

@@ -1,8 +1,10 @@
 """`shiplab heading`: from photos or masks to headings."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -71,10 +73,16 @@ def draw_overlay(image: np.ndarray, results: Sequence[HeadingResult]) -> np.ndar
 
 
 def iter_headings(
-    images: Inputs | np.ndarray | Sequence[np.ndarray], library: Libraries | None = None, *, mask: bool = False,
-    camera: PathLike | Camera | None = None, method: str = "fit", segmenter: PathLike | Segmenter | None = None,
-    enhance: bool = False, overlay: PathLike | None = None,
-) -> Iterator[HeadingResult]:  # fmt: skip
+    images: Inputs | np.ndarray | Sequence[np.ndarray],
+    library: Libraries | None = None,
+    *,
+    mask: bool = False,
+    camera: PathLike | Camera | None = None,
+    method: str = "fit",
+    segmenter: PathLike | Segmenter | None = None,
+    enhance: bool = False,
+    overlay: PathLike | None = None,
+) -> Iterator[HeadingResult]:
     """As `heading`, yielding each record as it is ready."""
     check_choice("--method", method, METHODS)
     libraries, lens = _load_libraries(library), None if camera is None else load_camera(camera)
@@ -87,12 +95,11 @@ def iter_headings(
             one.require_mesh("--method fit. Pass --method ms-ssim")
         elif method == "learned":
             templates.check_learned(one)
-    given = list(images) if isinstance(images, list | tuple) else [images]
-    sources = (
-        given
-        if all(isinstance(i, np.ndarray) for i in given)
-        else expand(images, IMAGE_SUFFIXES | ({".json"} if mask else set()))
-    )  # type: ignore[arg-type]
+    given: list[Any] = [images] if isinstance(images, np.ndarray | str | os.PathLike) else list(images)
+    suffixes = IMAGE_SUFFIXES | ({".json"} if mask else set())
+    sources: list[Any] = [
+        one for item in given for one in ([item] if isinstance(item, np.ndarray) else expand(item, suffixes))
+    ]
     names = [source if isinstance(source, str) else None for source in sources]
     drawings = (
         output_paths([n or "image" for n in names], overlay, [".png"] * len(names)) if overlay is not None else None
@@ -105,7 +112,7 @@ def iter_headings(
     )
 
     def work(index: int) -> list[HeadingResult]:
-        pixels = as_image(sources[index]) if find else load_mask(sources[index])  # type: ignore[arg-type]
+        pixels = as_image(sources[index]) if find else load_mask(sources[index])
         try:
             seen_by = lens.for_image((pixels.shape[1], len(pixels))) if lens else None
         except InputError as error:
@@ -127,10 +134,16 @@ def iter_headings(
 
 
 def heading(
-    images: Inputs | np.ndarray | Sequence[np.ndarray], library: Libraries | None = None, *, mask: bool = False,
-    camera: PathLike | Camera | None = None, method: str = "fit", segmenter: PathLike | Segmenter | None = None,
-    enhance: bool = False, overlay: PathLike | None = None,
-) -> list[HeadingResult]:  # fmt: skip
+    images: Inputs | np.ndarray | Sequence[np.ndarray],
+    library: Libraries | None = None,
+    *,
+    mask: bool = False,
+    camera: PathLike | Camera | None = None,
+    method: str = "fit",
+    segmenter: PathLike | Segmenter | None = None,
+    enhance: bool = False,
+    overlay: PathLike | None = None,
+) -> list[HeadingResult]:
     """One record for each ship in each photo, the largest first; with `mask`, the inputs are masks of one ship.
 
     With several libraries, or a folder of them, each record names the ship that fits best. With none, a raised and

@@ -105,11 +105,21 @@ def by_fit(base: HeadingResult, mask: np.ndarray, libraries: Sequence[Library], 
     drawn = silhouette(library.fit_index.mesh, best.camera, best.pose)
     status, message = _fleet_verdict(fleet, len(libraries))
     result = replace(
-        base, status=status, message=message, library=library.name, score=best.score, iou=iou(drawn > 0, mask > 127),
-        heading_deg=best.pose.heading_deg, heading_sigma_deg=min(best.sigma_deg, 180.0), aspect_deg=best.pose.aspect_deg,
-        bearing_deg=best.pose.bearing_deg, range_m=best.pose.range_m, draft_m=mesh.draft_m + best.pose.sink_m,
-        alternatives=tuple(Alternative(c.pose.heading_deg, c.score) for c in verdict.rivals_of(candidates)), fitted=_outlines(drawn),
-    )  # fmt: skip
+        base,
+        status=status,
+        message=message,
+        library=library.name,
+        score=best.score,
+        iou=iou(drawn > 0, mask > 127),
+        heading_deg=best.pose.heading_deg,
+        heading_sigma_deg=min(best.sigma_deg, 180.0),
+        aspect_deg=best.pose.aspect_deg,
+        bearing_deg=best.pose.bearing_deg,
+        range_m=best.pose.range_m,
+        draft_m=mesh.draft_m + best.pose.sink_m,
+        alternatives=tuple(Alternative(c.pose.heading_deg, c.score) for c in verdict.rivals_of(candidates)),
+        fitted=_outlines(drawn),
+    )
     if camera is None and best.range_sigma > 0.05 and mesh.is_certain("length"):
         result = _with_note(
             replace(result, range_m=None), "the picture does not fix the lens, so range needs --camera."
@@ -132,10 +142,20 @@ def by_templates(base: HeadingResult, mask: np.ndarray, library: Library, camera
     else:
         drawn = cv2.resize(library.template(match.peaks[0]), mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     result = replace(
-        base, status=match.status, message=match.message, library=library.name, score=scores[0], iou=match.iou,
-        heading_deg=best.heading_deg, aspect_deg=best.aspect_deg, bearing_deg=bearing_deg, fitted=_outlines(drawn),
-        alternatives=tuple(Alternative(pose.heading_deg, score) for pose, score in zip(rivals, scores[1:], strict=True)),
-    )  # fmt: skip
+        base,
+        status=match.status,
+        message=match.message,
+        library=library.name,
+        score=scores[0],
+        iou=match.iou,
+        heading_deg=best.heading_deg,
+        aspect_deg=best.aspect_deg,
+        bearing_deg=bearing_deg,
+        fitted=_outlines(drawn),
+        alternatives=tuple(
+            Alternative(pose.heading_deg, score) for pose, score in zip(rivals, scores[1:], strict=True)
+        ),
+    )
     return _heed_mesh(_with_note(result, "this method measures no sigma, range or draft."), library.mesh)
 
 
@@ -145,8 +165,13 @@ def by_waterline(base: HeadingResult, mask: np.ndarray, camera: Camera) -> Headi
     if isinstance(axis, str):
         return replace(base, status="poor_fit", message=axis)
     return replace(
-        base, status="ambiguous", message="without a library only the hull's axis is known, not which end is the bow.",
-        heading_deg=axis.direction_deg, heading_sigma_deg=axis.sigma_deg, bearing_deg=axis.bearing_deg, score=axis.straight_share,
+        base,
+        status="ambiguous",
+        message="without a library only the hull's axis is known, not which end is the bow.",
+        heading_deg=axis.direction_deg,
+        heading_sigma_deg=axis.sigma_deg,
+        bearing_deg=axis.bearing_deg,
+        score=axis.straight_share,
         alternatives=(Alternative(axis.direction_deg + 180, axis.straight_share),),
         fitted=(np.rint(camera.distort(axis.ends_px)).astype(np.int32)[:, None],),
-    )  # fmt: skip
+    )

@@ -169,9 +169,15 @@ class Observer:
             yield Tick(frame.number, frame.time_s, to_steady, samples)
 
     def _look_closely(
-        self, segmenter: DeepLabSegmenter, frame: VideoFrame, image: np.ndarray, to_steady: np.ndarray, sample: Sample,
-        others: list[Sample], study: _Study,
-    ) -> None:  # fmt: skip
+        self,
+        segmenter: DeepLabSegmenter,
+        frame: VideoFrame,
+        image: np.ndarray,
+        to_steady: np.ndarray,
+        sample: Sample,
+        others: list[Sample],
+        study: _Study,
+    ) -> None:
         to_raw = cv2.invertAffineTransform(to_steady)
         box, nearby = moved(sample.edges, to_raw), moved(np.reshape([other.box for other in others], (-1, 4)), to_raw)
         segment = segmenter.outline(image, box, 1.0 if self.library else 0.5)

@@ -76,9 +76,17 @@ def _relative_depth(image_path: str) -> np.ndarray | None:
 
 
 def degrade(
-    inputs: Source, output: PathLike = "degraded", *, noise: float = 0.0, droplets: float = 0.0, haze: float = 0.0,
-    low_light: float = 1.0, blur_px: float = 0.0, jpeg: int | None = None, seed: int = 0,
-) -> Any:  # fmt: skip
+    inputs: Source,
+    output: PathLike = "degraded",
+    *,
+    noise: float = 0.0,
+    droplets: float = 0.0,
+    haze: float = 0.0,
+    low_light: float = 1.0,
+    blur_px: float = 0.0,
+    jpeg: int | None = None,
+    seed: int = 0,
+) -> Any:
     """Add the faults that `Degradation` describes. The n-th input uses `seed + n`, counting from 0."""
     faults = Degradation(noise, droplets, haze, low_light, blur_px, jpeg, seed)
     if faults == Degradation(seed=seed):
@@ -87,7 +95,7 @@ def degrade(
     def change_for(index: int, path: str | None) -> Change:
         own, depth = replace(faults, seed=seed + index), _relative_depth(path) if haze and path else None
         return lambda frame: own.apply(
-            frame.image, frame.number - 1, depth if np.shape(depth) == frame.image.shape[:2] else None
+            frame.image, frame.number - 1, depth if depth is None or depth.shape == frame.image.shape[:2] else None
         )
 
     return _convert(inputs, output, change_for)

@@ -61,11 +61,24 @@ def library_path(mesh: PathLike | ShipMesh, output: PathLike | None = None) -> P
 
 
 def render(
-    mesh: PathLike | ShipMesh, output: PathLike | None = None, *, length_m: float | None = None, draft_m: float | None = None,
-    up: str | None = None, bow: str | None = None, step_deg: float = 0.1, camera_height_m: float = 0.5,
-    range_m: float | None = None, size_px: int = 512, frames: PathLike | None = None, look: Look = Look(),
-) -> Library:  # fmt: skip
-    """Build a mesh's library and write it with its preview. With `frames`, also draw a shaded frame for each template."""
+    mesh: PathLike | ShipMesh,
+    output: PathLike | None = None,
+    *,
+    length_m: float | None = None,
+    draft_m: float | None = None,
+    up: str | None = None,
+    bow: str | None = None,
+    step_deg: float = 0.1,
+    camera_height_m: float = 0.5,
+    range_m: float | None = None,
+    size_px: int = 512,
+    frames: PathLike | None = None,
+    look: Look = Look(),
+) -> Library:
+    """Build a mesh's library and write it with its preview.
+
+    With `frames`, also draw a shaded frame for each template.
+    """
     path = library_path(mesh, output)
     if not isinstance(mesh, ShipMesh):
         protect_inputs([path, preview_path(path)], [mesh])

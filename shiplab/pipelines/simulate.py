@@ -36,9 +36,15 @@ class Simulated:
 
 
 def simulate(
-    scenario: PathLike | Scenario, output: PathLike | None = None, *, haze: Sequence[float] = (), duration_s: float | None = None,
-    fps: float | None = None, quality: str = "standard", seed: int | None = None,
-) -> Simulated:  # fmt: skip
+    scenario: PathLike | Scenario,
+    output: PathLike | None = None,
+    *,
+    haze: Sequence[float] = (),
+    duration_s: float | None = None,
+    fps: float | None = None,
+    quality: str = "standard",
+    seed: int | None = None,
+) -> Simulated:
     """Render a scenario file or a built-in one once, and lay each haze level over it from depth."""
     check_choice("--quality", quality, QUALITIES)
     folder = Path(output or ("simulation" if isinstance(scenario, Scenario) else Path(scenario).stem))

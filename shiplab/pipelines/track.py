@@ -55,9 +55,13 @@ class Tracked:
 
 
 def make_observer(
-    video: PathLike | None, detections: PathLike | MotRows | None, fps: float | None, detector: PathLike | Detector | None,
-    camera: Camera | None, ignore: PathLike | np.ndarray | None = None,
-) -> tuple[Observer, float | None]:  # fmt: skip
+    video: PathLike | None,
+    detections: PathLike | MotRows | None,
+    fps: float | None,
+    detector: PathLike | Detector | None,
+    camera: Camera | None,
+    ignore: PathLike | np.ndarray | None = None,
+) -> tuple[Observer, float | None]:
     """An observer of a video, of detections, or of both, and their duration where it is known."""
     check_range("--fps", fps, 0, 1000, above=True)
     if video is None and (detections is None or fps is None):
@@ -89,7 +93,8 @@ def load_ais(
     """An AIS log and its ships in the camera's frame."""
     if start is None or camera is None:
         raise InputError(
-            "--ais needs --start, the video's first moment such as 2027-01-01T10:00:00Z, and --camera with its position."
+            "--ais needs --start, the video's first moment such as 2027-01-01T10:00:00Z, "
+            "and --camera with its position."
         )
     start_s, log = parse_start(start), ais if isinstance(ais, AisLog) else read_ais(ais)
     return log, ships_near(log, camera, start_s, duration_s)
@@ -147,7 +152,8 @@ def _camera_notes(observer: Observer, ledger: Ledger, ships: list[ShipSummary], 
             or sum(e > 0.3 + 3 * sigma for e, sigma in errors) > len(errors) / 2
         ):
             notes.append(
-                f"the camera disagrees with AIS, by {bearing:+.2f} deg in azimuth and {dip:+.2f} deg in pitch. Run `shiplab calibrate`."
+                f"the camera disagrees with AIS, by {bearing:+.2f} deg in azimuth and {dip:+.2f} deg in "
+                "pitch. Run `shiplab calibrate`."
             )
     elif with_ais and ships:
         notes.append("no track matches an AIS ship. If they should, check --start, or run `shiplab calibrate`.")
@@ -155,12 +161,23 @@ def _camera_notes(observer: Observer, ledger: Ledger, ships: list[ShipSummary], 
 
 
 def track(
-    video: PathLike | None = None, output: PathLike = "run", *, detections: PathLike | MotRows | None = None, fps: float | None = None,
-    camera: PathLike | Camera | None = None, ais: Inputs | AisLog | None = None, start: str | datetime | None = None,
-    detector: PathLike | Detector | None = None, ignore: PathLike | np.ndarray | None = None, dehaze: str = "auto",
-    water_level_m: float = 0.0, tracker: str = "ship", speed_method: str = "hull", library: PathLike | Library | None = None,
+    video: PathLike | None = None,
+    output: PathLike = "run",
+    *,
+    detections: PathLike | MotRows | None = None,
+    fps: float | None = None,
+    camera: PathLike | Camera | None = None,
+    ais: Inputs | AisLog | None = None,
+    start: str | datetime | None = None,
+    detector: PathLike | Detector | None = None,
+    ignore: PathLike | np.ndarray | None = None,
+    dehaze: str = "auto",
+    water_level_m: float = 0.0,
+    tracker: str = "ship",
+    speed_method: str = "hull",
+    library: PathLike | Library | None = None,
     pictures: bool = True,
-) -> Tracked:  # fmt: skip
+) -> Tracked:
     """Track the ships in a video, a folder of frames, a stream or MOTChallenge detections, and write a run's files.
 
     `water_level_m` is how far the water stands above the level that the camera's height is measured from.
@@ -198,9 +215,19 @@ def track(
         raise InputError("--ais needs the camera's azimuth_deg. Add it to the camera file, or run `shiplab calibrate`.")
 
     def ledger_for() -> Ledger:
-        rules = (observer.tracker.fills_gaps, observer.tracker.patience_s) if observer.tracker else (True, 0)
+        fills_gaps, patience_s = (
+            (observer.tracker.fills_gaps, observer.tracker.patience_s) if observer.tracker else (True, 0)
+        )
         return Ledger(
-            observer.step_s, *rules, observer.frame_size, observer.camera, speed_method, nearby, hull, start_s
+            observer.step_s,
+            fills_gaps,
+            patience_s,
+            observer.frame_size,
+            observer.camera,
+            speed_method,
+            nearby,
+            hull,
+            start_s,
         )
 
     live = video is not None and is_stream(video)

@@ -51,10 +51,21 @@ class ShipSummary:
             None if start_s is None else iso_time(start_s + t) for t in (passage.first_s, passage.last_s)
         )
         return cls(
-            passage.track_id, round(passage.first_s, 3), round(passage.last_s, 3), first_utc, last_utc,
-            "ok" if speed is not None else passage.statuses.most_common(1)[0][0], speed, sigma, length, mmsi,
-            (vessels or {}).get(mmsi or 0, Vessel()).name, None if vessels is None else "matched" if mmsi else "silent", ais_speed, error,
-        )  # fmt: skip
+            passage.track_id,
+            round(passage.first_s, 3),
+            round(passage.last_s, 3),
+            first_utc,
+            last_utc,
+            "ok" if speed is not None else passage.statuses.most_common(1)[0][0],
+            speed,
+            sigma,
+            length,
+            mmsi,
+            (vessels or {}).get(mmsi or 0, Vessel()).name,
+            None if vessels is None else "matched" if mmsi else "silent",
+            ais_speed,
+            error,
+        )
 
 
 def write_geojson(path: Path, ships: Sequence[ShipSummary], trails: dict[int, list[TrackRow]]) -> None:

@@ -20,9 +20,14 @@ _FIRST_SEED = 2**32  # benchmarks and data sets draw their scenes' seeds below t
 
 
 def train_weights(
-    library: PathLike | Library, *, queries: PathLike | None = None, mask: bool = False, count: int = 24,
-    segmenter: PathLike | Segmenter | None = None, seed: int = 0,
-) -> Library:  # fmt: skip
+    library: PathLike | Library,
+    *,
+    queries: PathLike | None = None,
+    mask: bool = False,
+    count: int = 24,
+    segmenter: PathLike | Segmenter | None = None,
+    seed: int = 0,
+) -> Library:
     """The library with learned weights; given as a path, its file is updated too.
 
     `queries` is a folder of photos, or with `mask` of masks, named by aspect. Without it, `count` scenes are

@@ -136,7 +136,7 @@ def cut_by_water(model: EdgeModel, water: np.ndarray) -> Waterline:
             a, b = faces[crossing[i], corner], faces[crossing[i], (corner + 1) % 3]
             if dry[a] != dry[b]:
                 _crossing(vertices, a if dry[a] else b, b if dry[a] else a, water, cuts[i, 0 if dry[a] else 1])
-    return Waterline(water, dry, cuts, planes, np.searchsorted(model.tops, -lowest, side="right"))
+    return Waterline(water, dry, cuts, planes, int(np.searchsorted(model.tops, -lowest, side="right")))
 
 
 @kernel

@@ -50,9 +50,13 @@ def box_in_frame(mesh: ShipMesh, camera: Camera, pose: Pose) -> np.ndarray | Non
 
 
 def free_pose(
-    mesh: ShipMesh, rng: np.random.Generator, size: tuple[int, int] = FRAME_SIZE, lengths: tuple[float, float] = (1, 10),
-    broadside_px: tuple[float, float] = (300, 1200), steepest_deg: float = 90,
-) -> tuple[Camera, Pose]:  # fmt: skip
+    mesh: ShipMesh,
+    rng: np.random.Generator,
+    size: tuple[int, int] = FRAME_SIZE,
+    lengths: tuple[float, float] = (1, 10),
+    broadside_px: tuple[float, float] = (300, 1200),
+    steepest_deg: float = 90,
+) -> tuple[Camera, Pose]:
     """A camera 0.5 to 50 m up with a field of view of at most 100 degrees, and a pose wholly inside its frame."""
     heading = rng.uniform(0, 360)
     for _ in range(2000):

@@ -52,9 +52,14 @@ def mesh_name(source: PathLike) -> str:
 
 
 def load_mesh(
-    source: PathLike, *, length_m: float | None = None, draft_m: float | None = None, up: str | None = None,
-    bow: str | None = None, seed: int = 0,
-) -> ShipMesh:  # fmt: skip
+    source: PathLike,
+    *,
+    length_m: float | None = None,
+    draft_m: float | None = None,
+    up: str | None = None,
+    bow: str | None = None,
+    seed: int = 0,
+) -> ShipMesh:
     """Read a mesh file or build a built-in ship, working out whatever is not given. See `ShipMesh.decisions`."""
     check_range("--length", length_m, 0.1, 2000)
     check_range("--draft", draft_m, 0)

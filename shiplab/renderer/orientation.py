@@ -49,6 +49,26 @@ def _spreads(points: np.ndarray, faces: np.ndarray, beam: int) -> np.ndarray:
     return spreads
 
 
+def _facing(normal: np.ndarray, axis: int) -> np.ndarray:
+    """The least rotation that lays a unit normal along an axis."""
+    pivot = np.cross(normal * np.sign(normal[axis]), np.eye(3)[axis])
+    return np.asarray(cv2.Rodrigues(pivot / np.sinc(np.arccos(min(abs(normal[axis]), 1)) / np.pi))[0])
+
+
+def _mirror_normal(points: np.ndarray, faces: np.ndarray, axis: int) -> np.ndarray:
+    """The normal of the plane midway between the two sides. Unlike the inertia, it ignores one-sided fittings."""
+    low, high = _through(points, faces, axis)
+    rows, columns = np.nonzero(np.isfinite(low + high))
+    steps = np.roll(np.ptp(points, axis=0), -axis)[1:] / len(low)
+    design = np.column_stack([np.ones(len(rows)), columns * steps[0], rows * steps[1]])
+    middle, weight = (low + high)[rows, columns] / 2, np.ones(len(rows))
+    for _ in range(6):
+        plane = np.linalg.lstsq(design * weight[:, None], middle * weight)[0]
+        weight = 1 / (np.abs(design @ plane - middle) + 1e-5 * np.ptp(points))
+    normal = np.roll([1, -plane[1], -plane[2]], axis)
+    return np.asarray(normal / np.linalg.norm(normal))
+
+
 def square_up(points: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, float]:
     """Turn a mesh that lies askew so that its plane of symmetry faces an axis. Also returns the angle in degrees."""
     corners = points[faces]
@@ -60,8 +80,8 @@ def square_up(points: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, float]
         angle = float(np.arccos(min(abs(normal[axis]), 1)))
         if angle < np.radians(0.3):
             continue
-        pivot = np.cross(normal * np.sign(normal[axis]), np.eye(3)[axis])
-        turned = points @ cv2.Rodrigues(pivot / np.linalg.norm(pivot) * angle)[0].T
+        rough = _facing(normal, axis)
+        turned = points @ _facing(_mirror_normal(points @ rough.T, faces, axis) @ rough, axis).T
         asymmetry = _asymmetry(turned, faces, axis)
         if asymmetry < min(least, 0.4 * _asymmetry(points, faces, axis)):
             best, least = (turned, float(np.degrees(angle))), asymmetry

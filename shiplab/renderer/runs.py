@@ -59,7 +59,7 @@ def fill(segments: np.ndarray, weights: np.ndarray, width: int, height: int) -> 
 
 def to_mask(runs: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """Runs as a boolean mask of (width, height)."""
-    lengths = np.diff(runs.astype(np.int64), prepend=0, append=size[0] * size[1])
+    lengths: np.ndarray = np.diff(runs.astype(np.int64), prepend=0, append=size[0] * size[1])
     return np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(size[::-1])
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.interpolate import CubicHermiteSpline
+from scipy.linalg import solveh_banded
 
 from shiplab.errors import InputError
 from shiplab.formats.ais import AisLog, Report, Vessel, iso_time
@@ -21,6 +22,23 @@ from shiplab.tracking.trackers import assign
 _FARTHEST_M = 40_000
 _MOVING_S, _MOORED_S = 90.0, 400.0  # how far from a report its ship's place is still believed
 GATE = 12.0
+
+
+def _steadied(times_s: np.ndarray, places_m: np.ndarray, velocity: np.ndarray) -> np.ndarray:
+    """Positions reconciled with the reported velocities.
+
+    A report is stamped when it is received, a second or two after its fix, which scatters it along the track.
+    """
+    if len(times_s) < 2:
+        return places_m
+    elapsed, change = np.diff(times_s), np.linalg.norm(np.diff(velocity, axis=0), axis=1)
+    own, link = (
+        (1 + 1.5 * np.linalg.norm(velocity, axis=1)) ** -2,
+        (elapsed * (0.1 + 0.002 * elapsed + 0.25 * change)) ** -2,
+    )
+    runs = (link * elapsed)[:, None] * (velocity[1:] + velocity[:-1]) / 2
+    bands = [np.pad(-link, (1, 0)), own + np.pad(link, (1, 0)) + np.pad(link, (0, 1))]
+    return np.asarray(solveh_banded(bands, own[:, None] * places_m - np.diff(runs, axis=0, prepend=0, append=0)))
 
 
 class AisShip:
@@ -40,6 +58,7 @@ class AisShip:
         velocity = np.where(
             np.isfinite(velocity), velocity, np.gradient(self.places_m, self.times_s, axis=0) if len(table) > 1 else 0
         )
+        self.places_m = _steadied(self.times_s, self.places_m, velocity)
         self._headings = np.unwrap(np.where(np.isfinite(table[:, 5]), np.radians(table[:, 5]), np.arctan2(*velocity.T)))
         self._reach_s = _MOORED_S if np.linalg.norm(velocity, axis=1).max() < 0.3 else _MOVING_S
         beyond = self.places_m[[0, -1]] + velocity[[0, -1]] * [[-1e3], [1e3]]  # dead reckoning past both ends
@@ -90,7 +109,8 @@ def ships_near(log: AisLog, camera: Camera, start_s: float, duration_s: float | 
     if timed[0][0] > end_s + _MOVING_S or timed[-1][0] < start_s - _MOVING_S:
         video = f"from {iso_time(start_s)}" + ("" if duration_s is None else f" to {iso_time(end_s)}")
         raise InputError(
-            f"the AIS log runs from {iso_time(timed[0][0])} to {iso_time(timed[-1][0])}, but the video {video}. Check --start and its time zone."
+            f"the AIS log runs from {iso_time(timed[0][0])} to {iso_time(timed[-1][0])}, "
+            f"but the video {video}. Check --start and its time zone."
         )
     by_ship = defaultdict(list)
     for time_s, report in timed:
@@ -196,9 +216,8 @@ def match_ships(
             pairs += [(row, column) for row, column in found if rest[row] > costs[row, column] + 1.5]
             for row, column in found:
                 costs[(spans[:, 0] <= spans[row, 1]) & (spans[:, 1] >= spans[row, 0]), column] = costs[row] = np.inf
-        return sum(table[row][column].cost(turn_deg) - GATE for row, column in pairs) + 2 * (
-            turn_deg / max(map(abs, turns_deg), default=1) if turn_deg else 0
-        ) ** 2, pairs  # type: ignore[union-attr]
+        gain = sum(GATE - cell.cost(turn_deg) for row, column in pairs if (cell := table[row][column]))
+        return 2 * (turn_deg / max(*map(abs, turns_deg), 1)) ** 2 - gain, pairs
 
     turn_deg = min(turns_deg, key=lambda turn: pairs_at(turn)[0])
     return {numbers[row]: (ships[column], table[row][column]) for row, column in pairs_at(turn_deg)[1]}, turn_deg  # type: ignore[misc]

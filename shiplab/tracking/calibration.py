@@ -45,7 +45,8 @@ class _Passage:
             np.median(np.linalg.norm(ship.centre_m(self.times_s), axis=1)),
         )
         pixel_m = range_m / camera.matrix[0, 0]
-        self._hang_px, self._wide = 1 + 0.04 * height, 0.04
+        # What all of a detector's boxes share is left for the camera to absorb, as it will be there in tracking too.
+        self._hang_px, self._wide = 0.7 + 0.02 * height, 0.04
         if all(s.outline for s in samples):
             marks = np.array([(*s.outline.ends_px, *s.outline.waterline_px[1]) for s in samples if s.outline])
             sides = hull.pinhole_edges(
@@ -59,7 +60,7 @@ class _Passage:
         sideways = np.hypot(0.3 * self._wide * width + 0.5, (0.5 + 0.08 * ship.age_s(self.times_s)) / pixel_m)
         memory_s = np.array([8, 8, 8 if self.waterline is not None else hull.HANG_MEMORY_S])
         repeats = np.maximum(len(samples) / (1 + np.ptp(self.times_s) / memory_s), 1)
-        self.sigma = np.column_stack([sideways, sideways, np.full(len(samples), 0.3 + 0.6 * self._hang_px)]) * np.sqrt(
+        self.sigma = np.column_stack([sideways, sideways, np.full(len(samples), 0.2 + self._hang_px)]) * np.sqrt(
             repeats
         )
         self._length_m = ship.vessel.length_m or max(1.15 * width * pixel_m, 5)
@@ -79,7 +80,10 @@ class _Passage:
 
 @dataclass(frozen=True, slots=True)
 class Solution:
-    """A calibrated camera. `values` and `sigmas` are over UNKNOWNS, and `residuals_px` are root-mean-square by kind of evidence."""
+    """A calibrated camera.
+
+    `values` and `sigmas` are over UNKNOWNS, and `residuals_px` are root-mean-square by kind of evidence.
+    """
 
     camera: Camera
     values: dict[str, float | None]
@@ -96,9 +100,13 @@ def _horizon_misses_px(camera: Camera, pixels: np.ndarray) -> np.ndarray:
 
 
 def solve_camera(
-    rough: Camera, sigmas: np.ndarray, horizon_px: np.ndarray | None, landmarks: Landmarks | None,
-    passages: Sequence[tuple[Sequence[Sample], AisShip]], turn_deg: float = 0.0,
-) -> Solution:  # fmt: skip
+    rough: Camera,
+    sigmas: np.ndarray,
+    horizon_px: np.ndarray | None,
+    landmarks: Landmarks | None,
+    passages: Sequence[tuple[Sequence[Sample], AisShip]],
+    turn_deg: float = 0.0,
+) -> Solution:
     """The camera that best explains the evidence, starting from `rough` turned by `turn_deg`."""
     pinhole, ships = (
         replace(rough, distortion=(), calibration=None),
@@ -153,9 +161,12 @@ def solve_camera(
         for kind, found in misses(fit.x).items()
     }
     record = Calibration(
-        tuple(map(tuple, covariance[:5, :5].tolist())), float(np.hypot(*spread[_EAST:_CLOCK])), float(shared[_CLOCK]), max(rms.values()),
+        tuple(map(tuple, covariance[:5, :5].tolist())),
+        float(np.hypot(*spread[_EAST:_CLOCK])),
+        float(shared[_CLOCK]),
+        max(rms.values()),
         tuple(sorted({ship.ship.mmsi for ship in ships})),
-    )  # fmt: skip
+    )
     camera = replace(rough.nudged(shared), calibration=record)
     if landmarks is None and not ships:
         camera = replace(camera, azimuth_deg=rough.azimuth_deg)

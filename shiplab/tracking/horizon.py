@@ -18,13 +18,13 @@ def find_horizon(image: np.ndarray) -> np.ndarray | None:
         )
         for row in peaks[peaks > gap + 4]:
             above = slice(max(row - gap - reach, 0), row - gap)
-            if profile[above].max() < 0.3 * profile[row] and texture[above].mean() < 0.3 + 0.02 * profile[row]:
-                # A low, distant shore shows as a second strong edge just below the first.
-                if profile[row + gap : row + gap + reach // 2].max(initial=0) < 0.6 * profile[row]:
-                    a, b, c = profile[row - 1 : row + 2]
-                    points.append(
-                        ((column + 0.5) * width / steps.shape[1] - 0.5, row + 0.5 * (a - c) / (a - 2 * b + c))
-                    )
+            smooth_above = (
+                profile[above].max() < 0.3 * profile[row] and texture[above].mean() < 0.3 + 0.02 * profile[row]
+            )
+            # A low, distant shore shows as a second strong edge just below the first.
+            if smooth_above and profile[row + gap : row + gap + reach // 2].max(initial=0) < 0.6 * profile[row]:
+                a, b, c = profile[row - 1 : row + 2]
+                points.append(((column + 0.5) * width / steps.shape[1] - 0.5, row + 0.5 * (a - c) / (a - 2 * b + c)))
     if len(points) < 0.35 * steps.shape[1]:
         return None
     found, rng, tolerance = np.array(points), np.random.default_rng(0), 0.5 + width / 3000

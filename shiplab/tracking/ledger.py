@@ -66,7 +66,7 @@ class Passage:
 
     def add(self, name: str, values: np.ndarray) -> None:
         """Add to a mean, leaving out NaN."""
-        self.totals.update({name: float(np.nansum(values)), f"{name} count": int(np.isfinite(values).sum())})  # type: ignore[dict-item]
+        self.totals.update({name: float(np.nansum(values)), f"{name} count": int(np.isfinite(values).sum())})
 
     def mean(self, name: str) -> float | None:
         """The mean of what was added, if anything was."""

@@ -58,7 +58,8 @@ class Steadier:
                 else (None, None)
             )
             if (
-                turn is not None
+                agreed is not None
+                and turn is not None
                 and agreed.sum() >= max(12, 0.5 * len(points))
                 and np.ptp(points[good][agreed[:, 0] > 0, 0]) > 0.25 * band.shape[1]
             ):

@@ -18,8 +18,8 @@ from shiplab.tracking.smoother import KNOT_S, Path
 
 METHODS = ("hull", "paper")
 PAPER_STEP_S = 1.0
-_ACCELERATION, _JERK = 0.05, 0.012  # typical, in metres and seconds, for a ship of 50 m
-_TURN_RATE, _TURN_CHANGE = 0.012, 0.002  # in radians and seconds
+_ACCELERATION, _JERK = 0.035, 0.008  # typical, in metres and seconds, for a ship of 50 m
+_TURN_RATE, _TURN_CHANGE = 0.004, 0.0012  # in radians and seconds
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +113,7 @@ def _choose_fixes(samples: Sequence[Sample], velocity: np.ndarray) -> list[tuple
     return min(paths, key=lambda entry: entry[0])[1]
 
 
-def _beliefs(path: Path, length_m: float, vessel: Vessel | None) -> tuple[np.ndarray, np.ndarray]:
+def _beliefs(path: Path, length_m: float, heading_rad: float, vessel: Vessel | None) -> tuple[np.ndarray, np.ndarray]:
     """The linear rows: smoothness of the path, the hull's proportions, and each bias near zero."""
     first, nimble = 3 * path.count, float(np.clip(50 / length_m, 0.4, 6)) ** 0.6
     unit, rows, targets = np.eye(first + CONSTANTS), [], []
@@ -129,6 +129,7 @@ def _beliefs(path: Path, length_m: float, vessel: Vessel | None) -> tuple[np.nda
     stated = [(length, vessel.length_m, 0.01), (beam, vessel.beam_m, 0.05)] if vessel else []
     priors = [(row, math.log(size), share + 0.4 / size) for row, size, share in stated if size]
     priors += [(beam - 0.68 * length, math.log(hull.usual_beam_m(1)), 0.25), (length, math.log(50), 1.5)]
+    priors += [(unit[2 * path.count : first].mean(0), heading_rad, 1.0)]  # an axis is never more than 90 deg out
     return np.array(rows + [row / sigma for row, _, sigma in priors]), np.array(
         targets + [value / sigma for _, value, sigma in priors]
     )
@@ -175,7 +176,7 @@ def hull_speed(
     measured = measured or [terms.boxes(samples), *terms.outlines(samples, pixel_m)]
     measured += [*terms.flows(samples, known[0]), keel(np.linspace(known[0], known[-1], path.count), leeway)]
     with np.errstate(all="ignore"):
-        x, covariance, _ = path.solve(start, measured, *_beliefs(path, length_m, vessel))
+        x, covariance, _ = path.solve(start, measured, *_beliefs(path, length_m, float(heading.mean()), vessel))
     return _read_off(path, x, covariance, np.clip(times_s, known[0], known[-1]), bool(fixes))
 
 

@@ -120,7 +120,8 @@ class Sort(_Stepped):
         for index, box in enumerate(detections.boxes):
             width, height = np.maximum(box[2:] - box[:2], 1e-3)
             measured = np.array([*(box[:2] + box[2:]) / 2, width * height, width / height])
-            if track := matched.get(index):
+            if index in matched:
+                track = matched[index]
                 track.correct(measured, np.array([1.0, 1, 10, 10]))
             else:
                 track = self._start(measured, np.array([10.0] * 4 + [1e4] * 3))

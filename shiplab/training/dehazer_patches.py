@@ -46,6 +46,6 @@ def patch(
     exposure = np.float32(
         rng.uniform(0.5, 1) if channels > 3 and rng.random() < 0.25 else 1
     )  # cameras stop down in fog
-    clear, air = exposure * clear, exposure * np.tile(np.float32(airlight), channels // 3)
+    clear, air = exposure * clear, exposure * np.tile(np.array(airlight, np.float32), channels // 3)
     hazy = np.rint((clear - air) * transmitted[..., None] + air)
     return hazy, hazy, clear, transmitted

@@ -44,8 +44,10 @@ class _Depthwise(torch.autograd.Function):
             spread = torch.zeros_like(inputs)
             spread[:, :, :: layer.stride[0], :: layer.stride[1]] = gradient
         to_inputs = functional.conv2d(spread, weight.flip(2, 3), None, 1, layer.padding, layer.dilation, layer.groups)
-        bits = (t.detach().permute(0, 2, 3, 1).contiguous().view(torch.uint16).numpy() for t in (inputs, gradient))
-        to_weight = _weight_gradient(*bits, layer.kernel_size[0], layer.stride[0], layer.dilation[0])
+        seen, wanted = (
+            t.detach().permute(0, 2, 3, 1).contiguous().view(torch.uint16).numpy() for t in (inputs, gradient)
+        )
+        to_weight = _weight_gradient(seen, wanted, layer.kernel_size[0], layer.stride[0], layer.dilation[0])
         return to_inputs, torch.from_numpy(to_weight).permute(2, 0, 1)[:, None].contiguous(), None
 
 

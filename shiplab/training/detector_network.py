@@ -42,7 +42,8 @@ class DetectorNetwork(nn.Module):
     def forward(self, rgb: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Boxes with their logits, finest level first, and appearance features."""
         features = self.encoder(normalise(rgb))
-        levels, above = [], None
+        levels: list[torch.Tensor] = []
+        above = None
         for level in (2, 1, 0):
             merged = self.lateral[level](features[level])
             merged = merged + (

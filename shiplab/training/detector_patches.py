@@ -53,7 +53,7 @@ def _mosaic(
     xs, ys = np.linspace(0, size[0], columns + 1).astype(int), np.linspace(0, size[1], columns + 1).astype(int)
     image, boxes = np.empty((size[1], size[0], 3), np.uint8), []
     for (left, right), (top, bottom) in itertools.product(itertools.pairwise(xs), itertools.pairwise(ys)):
-        photo = photos[rng.integers(len(photos))]
+        photo = photos[int(rng.integers(len(photos)))]
         image[top:bottom, left:right], found = _view(photo, (right - left, bottom - top), rng.random() < 0.8, rng)
         boxes.append(found + (left, top, left, top, 0))
     return image, np.concatenate(boxes)

@@ -97,9 +97,15 @@ def _gather(
 
 
 def _run(
-    recipe: _Recipe, schedule: Schedule, model: Any, loss_of: Callable[..., Any], labelled: Sequence[LabelledImage],
-    patch: Callable[..., tuple[np.ndarray, ...]], output: Path, outputs: list[str],
-) -> Path:  # fmt: skip
+    recipe: _Recipe,
+    schedule: Schedule,
+    model: Any,
+    loss_of: Callable[..., Any],
+    labelled: Sequence[LabelledImage],
+    patch: Callable[..., tuple[np.ndarray, ...]],
+    output: Path,
+    outputs: list[str],
+) -> Path:
     import torch
 
     from shiplab.training import loop
@@ -143,9 +149,14 @@ def _run(
 
 
 def train_segmenter(
-    sources: Sequence[PathLike] = (), output: PathLike = "segmenter.onnx", schedule: Schedule = Schedule(), *,
-    recipe: str = "light", encoder: str | None = None, pretrained: bool = True,
-) -> Path:  # fmt: skip
+    sources: Sequence[PathLike] = (),
+    output: PathLike = "segmenter.onnx",
+    schedule: Schedule = Schedule(),
+    *,
+    recipe: str = "light",
+    encoder: str | None = None,
+    pretrained: bool = True,
+) -> Path:
     """Train DeepLabV3+ and write an ONNX file for `--segmenter`. Running it again resumes.
 
     `sources` are label sets (COCO, YOLO, Labelme or mask images) and meshes; with none, built-in ships are drawn.
@@ -166,9 +177,13 @@ def train_segmenter(
 
 
 def train_detector(
-    sources: Sequence[PathLike] = (), output: PathLike = "detector.onnx", schedule: Schedule = Schedule(), *,
-    encoder: str | None = None, pretrained: bool = True,
-) -> Path:  # fmt: skip
+    sources: Sequence[PathLike] = (),
+    output: PathLike = "detector.onnx",
+    schedule: Schedule = Schedule(),
+    *,
+    encoder: str | None = None,
+    pretrained: bool = True,
+) -> Path:
     """Train the one-stage detector and write an ONNX file for `--detector`. Sources are as for the segmenter."""
     output = _prepare(output, schedule)
     from shiplab.training.detector_network import DetectorNetwork, detection_loss

@@ -17,7 +17,7 @@ from shiplab.vision.network import BUNDLED, load_network
 
 SUMMARY_PX = 64
 _CELL_PX = 6
-_MEMORY_S = 1.5  # over which estimates are averaged in video
+_MEMORY_S = 3.0  # over which estimates are averaged in video
 
 
 class Dehazer(Protocol):
@@ -90,9 +90,10 @@ class AirlightDehazer:
     def estimate(self, image: np.ndarray, time_s: float | None = None) -> tuple[np.ndarray, np.ndarray]:
         """A coarse map of transmission, which is exactly 1 for a clear picture, and the airlight."""
         summary = summarise(image)
-        transmission, airlight, hazy = self._steady(self._network(summary), summary, time_s)
+        transmission, airlight, hazy = self._network(summary)
         strength = np.clip((1 / (1 + np.exp(-hazy.clip(-30, 30).item())) - 0.4) / 0.4, 0, 1)
-        return 1 - strength * (1 - transmission[0]), airlight.ravel()
+        loss, airlight = self._steady([strength * (1 - transmission[0]), airlight.ravel()], summary, time_s)
+        return 1 - loss, airlight
 
     def __call__(self, image: np.ndarray, time_s: float | None = None) -> np.ndarray:
         """The RGB uint8 image with less haze."""

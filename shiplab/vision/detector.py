@@ -22,7 +22,10 @@ _MOST_CANDIDATES = 1000
 def _merge(
     boxes: np.ndarray, scores: np.ndarray, weights: np.ndarray, image: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Suppress duplicates, moving each survivor to the weighted mean of those that agree with it. Returns indexes too."""
+    """Suppress duplicates, moving each survivor to the weighted mean of those that agree with it.
+
+    Returns indexes too.
+    """
     order = np.argsort(-scores, kind="stable")[:_MOST_CANDIDATES]
     boxes = np.clip(boxes[order], -0.5, np.tile(image.shape[1::-1], 2) - 0.5)
     free, merged, kept = (boxes[:, 2:] > boxes[:, :2]).all(1), [], []

@@ -84,7 +84,7 @@ class DeepLabSegmenter:
         size, margin = np.array(image.shape[1::-1]), detail_margin(*sides)
         corner = np.clip(box[:2] - margin, 0, size - 1).astype(int)
         far = np.clip(box[2:] + margin, corner + 1, size).astype(int)
-        logits = self._logits(image[corner[1] : far[1], corner[0] : far[0]], detail_scale(*sides, detail))
+        logits = self._logits(image[corner[1] : far[1], corner[0] : far[0]], detail_scale(sides[0], sides[1], detail))
         return Segment(_coverage(logits, far - corner), int(corner[0]), int(corner[1]))
 
     def _look_closer(

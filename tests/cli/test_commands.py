@@ -9,7 +9,10 @@ import shiplab
 from shiplab.media.images import write_image
 from support import ROOT, records, run
 
-FIELDS = "image box_px status heading_deg heading_sigma_deg reference aspect_deg bearing_deg range_m draft_m method score iou alternatives library message"
+FIELDS = (
+    "image box_px status heading_deg heading_sigma_deg reference aspect_deg bearing_deg range_m draft_m method "
+    "score iou alternatives library message"
+)
 
 
 def test_help_imports_no_numerical_library():

@@ -22,11 +22,19 @@ TURNS = [
     if np.linalg.det(m := np.array(p) * s) > 0
 ]
 REAL = {
-    "tanker_westralia.ply": ("+y", "-z"), "destroyer_daring.ply": ("+y", "-z"), "ferry_double_ended.ply": ("+y", None),
-    "offshore_supply.stl": ("+z", "+x"), "fishing_boat/model.gltf": ("+y", "+z"), "sailboat/MergedFull.obj": ("+y", "-z"),
-    "tug_kenney.glb": ("+y", "+z"), "container_kenney.glb": ("+y", "+z"), "hull_dtmb5415.stl": ("+z", "+x"),
-    "hull_dtc.stl.gz": ("+z", "+x"), "hull_wigley.stl": ("+z", None), "hull_kcs_underwater.stl": ("+z", "+x"),
-}  # fmt: skip
+    "tanker_westralia.ply": ("+y", "-z"),
+    "destroyer_daring.ply": ("+y", "-z"),
+    "ferry_double_ended.ply": ("+y", None),
+    "offshore_supply.stl": ("+z", "+x"),
+    "fishing_boat/model.gltf": ("+y", "+z"),
+    "sailboat/MergedFull.obj": ("+y", "-z"),
+    "tug_kenney.glb": ("+y", "+z"),
+    "container_kenney.glb": ("+y", "+z"),
+    "hull_dtmb5415.stl": ("+z", "+x"),
+    "hull_dtc.stl.gz": ("+z", "+x"),
+    "hull_wigley.stl": ("+z", None),
+    "hull_kcs_underwater.stl": ("+z", "+x"),
+}
 
 
 def likeness(mesh, reference=SHIP):

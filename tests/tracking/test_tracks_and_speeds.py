@@ -34,7 +34,7 @@ def test_the_hull_fit_beats_the_papers_method_and_knows_its_error(tmp_path, cour
     errors = {}
     for method in ("paper", "hull"):
         rows = follow(tmp_path, boxes, speed_method=method)[1]
-        errors[method] = np.nanmean(np.abs(column(rows, "speed_kn") - 7.6))
+        errors[method] = np.mean(np.abs(column(rows, "speed_kn") - 7.6))
     if north < 1000:
         assert errors["hull"] < min(0.5 * errors["paper"], 0.1 if course < 180 else 0.5)
     assert not np.any(np.abs(column(rows, "speed_kn") - 7.6) > 2 * column(rows, "speed_sigma_kn"))

@@ -32,7 +32,7 @@ class ShipPlan(pydantic.BaseModel, extra="forbid", allow_inf_nan=False):
     """One ship: what it is, where it is at time 0, and how it moves. Its heading is its course plus its drift."""
 
     mesh: str
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     length_m: float | None = None
     draft_m: float | None = None
     up: str | None = None
@@ -43,24 +43,24 @@ class ShipPlan(pydantic.BaseModel, extra="forbid", allow_inf_nan=False):
     speed_kn: Schedule = 0.0
     turn_deg_per_min: Schedule = 0.0
     drift_deg: Schedule = 0.0
-    mmsi: int | None = Field(None, ge=1, le=999_999_999)  # without one, the ship is silent
-    name: str | None = Field(None, pattern=r"^[ -?A-Za-z]{0,20}$")
+    mmsi: int | None = Field(default=None, ge=1, le=999_999_999)  # without one, the ship is silent
+    name: str | None = Field(default=None, pattern=r"^[ -?A-Za-z]{0,20}$")
 
 
 class Scenario(pydantic.BaseModel, extra="forbid", allow_inf_nan=False):
     """A scenario file. `camera` holds a camera file's keys."""
 
-    duration_s: float = Field(30, gt=0, le=86_400)
-    fps: float = Field(25, gt=0, le=240)
+    duration_s: float = Field(default=30, gt=0, le=86_400)
+    fps: float = Field(default=25, gt=0, le=240)
     start: pydantic.AwareDatetime = datetime(2027, 1, 1, 10, tzinfo=UTC)
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     preset: Literal["clear", "overcast", "fog", "dusk", "rough"] = "clear"
     scenery: Literal["none", "coast", "harbour"] = "coast"
     haze: list[Annotated[float, Field(gt=0, le=0.99)]] = []
-    low_light: float = Field(1, gt=0, le=1)
-    shake_deg: float = Field(0, ge=0, le=2)
+    low_light: float = Field(default=1, gt=0, le=1)
+    shake_deg: float = Field(default=0, ge=0, le=2)
     camera: dict[str, Any] = _CAMERA
-    ships: list[ShipPlan] = Field([], max_length=200)
+    ships: list[ShipPlan] = Field(default=[], max_length=200)
 
 
 def _lane(rng: np.random.Generator, kind: str, range_m: float, changes_speed: bool, duration_s: float) -> ShipPlan:
@@ -70,9 +70,14 @@ def _lane(rng: np.random.Generator, kind: str, range_m: float, changes_speed: bo
     half_run = speed * KNOT_M_S * duration_s / 2 * np.sin(np.radians(course))
     change = [(0.2 * duration_s, speed), (0.2 * duration_s + 25, speed + rng.choice([-1, 1]) * rng.uniform(0.8, 1.5))]
     return ShipPlan(
-        mesh=kind, seed=int(rng.integers(1000)), east_m=north * rng.uniform(-0.3, 0.3) - half_run, north_m=north, course_deg=course % 360,
-        length_m=rng.uniform(*_LENGTHS_M.get(kind, (70, 110))), speed_kn=change if changes_speed else speed,
-    )  # fmt: skip
+        mesh=kind,
+        seed=int(rng.integers(1000)),
+        east_m=north * rng.uniform(-0.3, 0.3) - half_run,
+        north_m=north,
+        course_deg=course % 360,
+        length_m=rng.uniform(*_LENGTHS_M.get(kind, (70, 110))),
+        speed_kn=change if changes_speed else speed,
+    )
 
 
 def _overlap(a: ShipPlan, b: ShipPlan, duration_s: float) -> float:
@@ -109,7 +114,7 @@ def builtin_scenario(name: str, seed: int = 0, duration_s: float = 30.0) -> Scen
         duration_s=duration_s,
         ships=_passing(rng, ("tug", *kinds), [330, 600, 930], duration_s),
     )
-    lone = {"seed": int(rng.integers(1000)), "mmsi": 999_000_001}
+    lone: dict[str, Any] = {"seed": int(rng.integers(1000)), "mmsi": 999_000_001}
     if name in ("cloudy", "moored"):
         scene.preset = "overcast"
     if name in ("daylight", "moored"):
@@ -136,7 +141,7 @@ def builtin_scenario(name: str, seed: int = 0, duration_s: float = 30.0) -> Scen
             ),
         ]
     elif name == "turn":
-        turning = {"turn_deg_per_min": [(2, 0), (8, 90)], "drift_deg": [(2, 0), (8, 8)]}
+        turning: dict[str, Any] = {"turn_deg_per_min": [(2, 0), (8, 90)], "drift_deg": [(2, 0), (8, 8)]}
         scene.ships = [ShipPlan(mesh="supply", east_m=-60, north_m=380, course_deg=65, speed_kn=8, **turning, **lone)]
     elif name == "speed-change":
         for ship, speeds in zip(scene.ships, ((5, 9), (9, 6), (7, 9)), strict=True):
@@ -170,7 +175,7 @@ def load_scenario(
     }
     text = read_text(source)
     try:
-        scenario = Scenario(**tomllib.loads(text) | overrides)
+        scenario = Scenario.model_validate(tomllib.loads(text) | overrides)
         camera_from_table(scenario.camera)
     except pydantic.ValidationError as error:
         keys = ShipPlan.model_fields if len(error.errors()[0]["loc"]) > 1 else Scenario.model_fields

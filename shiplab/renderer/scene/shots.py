@@ -31,7 +31,7 @@ class Shot:
 
 def _ship(meshes: Sequence[ShipMesh], rng: np.random.Generator) -> ShipMesh:
     if meshes:
-        return meshes[rng.integers(len(meshes))]
+        return meshes[int(rng.integers(len(meshes)))]
     # Seeds below 1,000 are kept for tests and benchmarks.
     return builtin_ship(BUILTIN_SHIPS[rng.integers(len(BUILTIN_SHIPS))], int(rng.integers(1000, 2**31)))
 
@@ -78,9 +78,15 @@ def random_shot(
 
 
 def dress_stage(
-    mesh: ShipMesh, camera: Camera, range_m: float, preset: str, scenery: str, seed: int, quality: str = "standard",
+    mesh: ShipMesh,
+    camera: Camera,
+    range_m: float,
+    preset: str,
+    scenery: str,
+    seed: int,
+    quality: str = "standard",
     painter: Painter | None = None,
-) -> Stage:  # fmt: skip
+) -> Stage:
     """A stage for one ship at this range, with waves that suit its size and any shore well behind it."""
     check_choice("--scenery", scenery, SCENERIES)
     weather = _no_rougher_than(make_weather(preset, seed, range_m), mesh)

@@ -97,9 +97,16 @@ class Stage:
     """
 
     def __init__(
-        self, camera: Camera, weather: Weather, scenery: Sequence[Placed] = (), *, quality: str = "standard",
-        curved: bool = False, video: bool = False, painter: Painter | None = None,
-    ) -> None:  # fmt: skip
+        self,
+        camera: Camera,
+        weather: Weather,
+        scenery: Sequence[Placed] = (),
+        *,
+        quality: str = "standard",
+        curved: bool = False,
+        video: bool = False,
+        painter: Painter | None = None,
+    ) -> None:
         check_choice("--quality", quality, QUALITIES)
         self._lens = camera if camera.is_distorted else None
         self.camera = camera = lens.pinhole_for(camera)[0] if self._lens else camera

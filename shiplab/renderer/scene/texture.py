@@ -7,6 +7,7 @@ import numpy as np
 from shiplab.compiled import inline
 
 TILE = 256
+Index = int | np.unsignedinteger  # unsigned indexes spare compiled code the check for negative ones
 
 
 def wavenumbers() -> tuple[np.ndarray, np.ndarray]:
@@ -24,7 +25,7 @@ def fractal() -> np.ndarray:
 
 
 @inline
-def corners(x: float, y: float, size: int) -> tuple[int, int, int, int, float, float]:
+def corners(x: float, y: float, size: int) -> tuple[Index, Index, Index, Index, float, float]:
     """The texels round a point of a repeating tile whose size is a power of two, and the point's place among them."""
     left, top = np.floor(x), np.floor(y)
     i, j, wrap = np.int64(left), np.int64(top), size - 1
@@ -94,13 +95,13 @@ def noise_at(tile: np.ndarray, x: float, y: float) -> float:
 
 
 @inline
-def color_at(image: np.ndarray, row: int, column: int) -> tuple[float, float, float]:
+def color_at(image: np.ndarray, row: Index, column: Index) -> tuple[float, float, float]:
     """A uint8 pixel on a 0-1 scale."""
     return image[row, column, 0] / 255, image[row, column, 1] / 255, image[row, column, 2] / 255
 
 
 @inline
-def put(image: np.ndarray, row: int, column: int, color: tuple[float, ...]) -> None:
+def put(image: np.ndarray, row: Index, column: Index, color: tuple[float, ...]) -> None:
     """Store a 0-1 colour as a uint8 pixel."""
     image[row, column, 0] = np.int32(clamp(color[0]) * 255 + 0.5)
     image[row, column, 1] = np.int32(clamp(color[1]) * 255 + 0.5)

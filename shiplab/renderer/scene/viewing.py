@@ -37,9 +37,15 @@ def shadow_map(solid: Solid, sun: np.ndarray, size: int) -> tuple[np.ndarray, np
 
 
 def view_of(
-    solid: Solid, camera: Camera, to_world: np.ndarray, to_sea: np.ndarray, sun: np.ndarray, shadow: np.ndarray,
-    to_shadow: np.ndarray, spray_m: float,
-) -> View:  # fmt: skip
+    solid: Solid,
+    camera: Camera,
+    to_world: np.ndarray,
+    to_sea: np.ndarray,
+    sun: np.ndarray,
+    shadow: np.ndarray,
+    to_shadow: np.ndarray,
+    spray_m: float,
+) -> View:
     """Project a solid, cutting away what lies behind the camera."""
     projection, near_m = camera.projection @ to_world, 2e-3 * min(solid.half_length_m, 200)
     vertices, faces, parents = solid.vertices, solid.faces, np.arange(len(solid.faces))
