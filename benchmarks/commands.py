@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -97,7 +98,7 @@ def _jobs(scale: int) -> dict[str, Job]:
         "ais": (f"{5000 * scale:,} reports", f"ais ais{scale}.nmea --json", lambda _: shiplab.ais(f"ais{scale}.nmea")),
     }
     for name in ("enhance", "dehaze", "segment", "detect"):
-        jobs[name] = count, f"{name} {photos} -o OUT", lambda out, work=getattr(shiplab, name): work(photos, out)
+        jobs[name] = count, f"{name} {photos} -o OUT", partial(getattr(shiplab, name), photos)
     return jobs
 
 

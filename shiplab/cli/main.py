@@ -47,7 +47,10 @@ def main() -> None:
     """Run a command. A wrong input or option ends in one line and exit code 2."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the executor owns the cores, and matrices here are small
     try:
-        app(prog_name="shiplab")
+        sys.exit(app(prog_name="shiplab", standalone_mode=False))
+    except typer.TyperException as error:
+        message = error.format_message()  # type: ignore[attr-defined]
+        say(message if message.startswith("Usage:") else f"error: {message} See --help.")
     except (InputError, OSError) as error:
         say(f"error: {' '.join(str(error).splitlines())}")
-        sys.exit(2)
+    sys.exit(2)
