@@ -83,7 +83,7 @@ class Video:
             re.sub(r"(?<=://)[^/]*@|(?<=\?).*", "", str(source)) if is_stream(source) else str(source)
         )  # no passwords
         self.loss: str | None = None
-        self._source, self._files = str(source), None
+        self._source, self._given_fps, self._files = str(source), fps, None
         if Path(source).is_dir():
             paths = files_in(Path(source), IMAGE_SUFFIXES)
             self._files = sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name))
@@ -100,7 +100,10 @@ class Video:
             fps or float(stream.average_rate or stream.guessed_rate or 25),
             stream.frames or None,
         )
-        self._fixed_rate = fps is not None
+
+    def again(self) -> "Video | None":
+        """Another reader of the same frames; None for a stream."""
+        return None if is_stream(self._source) else Video(self._source, self._given_fps)
 
     def _open(self) -> Any:
         import av
@@ -148,14 +151,14 @@ class Video:
         stated_s *= bool(stream.duration) or len(self._container.streams) == 1
         number, start_s, time_s = 0, None, -1 / self.fps
         for number, frame in enumerate(self._decoded(), 1):
-            stamp_s = None if self._fixed_rate else frame.time
+            stamp_s = None if self._given_fps else frame.time
             if stamp_s is not None and (start_s is None or stamp_s - start_s <= time_s):
                 start_s = stamp_s - time_s - 1 / self.fps  # the first frame, or a clock that jumped back
             time_s = (number - 1) / self.fps if stamp_s is None else stamp_s - start_s
             yield VideoFrame(number, time_s, frame)
         if not number:
             raise InputError(f"{self.name}: no frame can be decoded. If it was cut short, copy it again.")
-        if not self._fixed_rate and time_s + max(0.5, 3 / self.fps) < stated_s:
+        if not self._given_fps and time_s + max(0.5, 3 / self.fps) < stated_s:
             self.loss = f"only {time_s:.1f} s of {stated_s:.1f} s could be decoded; the file is truncated"
 
 

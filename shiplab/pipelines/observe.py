@@ -13,7 +13,7 @@ from shiplab.library.library import Library
 from shiplab.matching.fit import fit_fleet
 from shiplab.matching.verdict import verdict
 from shiplab.media.video import Video, VideoFrame
-from shiplab.tracking.pixels import STILL, Keyframe, Steadier, measure_outline, moved, own_part
+from shiplab.tracking.pixels import STILL, Keyframe, Steadier, first_offset, measure_outline, moved, own_part
 from shiplab.tracking.samples import Fix, Sample
 from shiplab.tracking.ship_tracker import ShipTracker
 from shiplab.tracking.trackers import DeepSort, Sort, Tracker
@@ -133,7 +133,7 @@ class Observer:
         for frame in video:
             if frame.number == 1:
                 tracker = self._begin((frame.grey.shape[1], len(frame.grey)))
-                steadier = Steadier(self._shore_rows(len(frame.grey)))
+                steadier = Steadier(rows := self._shore_rows(len(frame.grey)))
             if frame.grey.shape[::-1] != self.frame_size:
                 video.loss = f"frame {frame.number} has another size, so the rest was left out"
                 return
@@ -154,6 +154,8 @@ class Observer:
                 else self._given(frame.number, tracker.least_score)
             )
             boxes = found.boxes
+            if frame.number == 1:
+                steadier = Steadier(rows, first_offset(video.again() or (), rows, boxes))
             to_steady, self.moved_px = steadier(frame.grey, frame.time_s, boxes), steadier.offset_px
             samples = self._track(tracker, frame.time_s, found, to_steady)
             if segmenter and self.camera:

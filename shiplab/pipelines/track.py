@@ -263,6 +263,6 @@ def track(
         [Table("Ships", [asdict(ship) for ship in ships], " ".join(notes))],
         track_figures(ships, trails) * pictures,
     ).save(folder)
-    if pictures and video is not None and not live and not stopped:
-        annotate(Video(video, fps), folder)
+    if pictures and not stopped and observer.video and (second_pass := observer.video.again()):
+        annotate(second_pass, folder)
     return Tracked(folder, ships, notes, not loss)

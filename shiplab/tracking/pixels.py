@@ -1,16 +1,19 @@
 """Sub-pixel measurements on the picture itself: camera shake, and each ship's outline and motion."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from shiplab.media.video import VideoFrame
 from shiplab.tracking.samples import Flow, Outline
 from shiplab.vision.segmenter import Segment
 
 STILL = np.eye(2, 3)
 _STILL_PX = 0.35  # less apparent motion than this is the estimate's own noise
-_REFERENCE_S = 10.0
+_LEAST_POINTS = 12
+_REFERENCE_S = _MEAN_S = 10.0
 
 
 def moved(points: np.ndarray, transform: np.ndarray) -> np.ndarray:
@@ -33,50 +36,73 @@ def _follow(
 
 
 class Steadier:
-    """Measures camera shake against the shore. `rows` is the band in which shore is sought, as cloud and water move."""
+    """Measures camera shake against the shore in a band of `rows`, since cloud and water move.
 
-    def __init__(self, rows: slice) -> None:
-        self._rows, self._reference_s, self._to_steady = rows, -np.inf, STILL
-        self._reference, self._points, self._last = np.zeros((1, 1), np.uint8), np.zeros((0, 2), np.float32), STILL
-        self.shaken_s, self.offset_px = -np.inf, 0.0
+    `shaken_s` is when it last saw the view move, and `offset_px` how far the view is from where it began.
+    """
+
+    def __init__(self, rows: slice, first: np.ndarray = STILL) -> None:
+        self._rows, self._origin, self._last, self._to_steady = (
+            rows,
+            np.array([0, rows.start], np.float32),
+            first,
+            first,
+        )
+        self._reference, self._points = np.zeros((1, 1), np.uint8), np.zeros((0, 2), np.float32)
+        self._reference_s = self._found_s = self.shaken_s = -np.inf
+        self.offset_px = 0.0
+
+    def _turn(self, band: np.ndarray, ships: np.ndarray) -> np.ndarray | None:
+        """The transform back to the reference picture: STILL if it is only noise, None if the shore was not found."""
+        covered = np.all((self._points[:, None] > ships[:, :2]) & (self._points[:, None] < ships[:, 2:]), axis=2).any(1)
+        if len(points := self._points[~covered]) < _LEAST_POINTS:
+            return None
+        there, good = _follow(self._reference, band, points, points, 3)
+        if good.sum() < max(_LEAST_POINTS, 0.2 * len(points)):
+            return None
+        before, after = points[good] + self._origin, there[good] + self._origin
+        # A turning camera moves the picture's sides further than its middle.
+        tolerance_px = 0.5 + 0.1 * float(np.linalg.norm(np.median(after - before, axis=0)))
+        turn, agreed = cv2.estimateAffinePartial2D(after, before, ransacReprojThreshold=tolerance_px)
+        shore = before[agreed[:, 0] > 0]
+        if len(shore) < max(_LEAST_POINTS, 0.6 * len(before)) or np.ptp(shore[:, 0]) < 0.25 * band.shape[1]:
+            return None
+        return turn if np.median(np.linalg.norm(moved(shore, turn) - shore, axis=1)) > _STILL_PX else STILL
 
     def __call__(self, grey: np.ndarray, time_s: float, boxes: np.ndarray) -> np.ndarray:
         """The transform from this frame's pixels to the steadied picture's. Ships' `boxes` are not shore."""
-        band, shift = np.ascontiguousarray(grey[self._rows]), np.array([0, self._rows.start])
+        band, ships = np.ascontiguousarray(grey[self._rows]), boxes - np.tile(self._origin, 2) + (-12, -12, 12, 12)
         if len(band) < 16:
             return STILL
-        padded = boxes + (-12, -12 - shift[1], 12, 12 - shift[1])
-        clear = ~np.any(
-            np.all((self._points[:, None] > padded[:, :2]) & (self._points[:, None] < padded[:, 2:]), axis=2), axis=1
-        )
-        points = self._points[clear]
-        if len(points) >= 12 and band.shape == self._reference.shape:
-            there, good = _follow(self._reference, band, points, points, 3)
-            turn, agreed = (
-                cv2.estimateAffinePartial2D(there[good] + shift, points[good] + shift, ransacReprojThreshold=0.6)
-                if good.sum() >= 12
-                else (None, None)
-            )
-            if (
-                agreed is not None
-                and turn is not None
-                and agreed.sum() >= max(12, 0.5 * len(points))
-                and np.ptp(points[good][agreed[:, 0] > 0, 0]) > 0.25 * band.shape[1]
-            ):
-                if np.median(np.linalg.norm(moved(points + shift, turn) - points - shift, axis=1)) > _STILL_PX:
-                    self._last, self.shaken_s = self._to_steady @ np.vstack([turn, (0, 0, 1)]), time_s
-                else:
-                    self._last = self._to_steady
+        turn = self._turn(band, ships)
+        if turn is not None and turn is not STILL:
+            self._last, self.shaken_s = self._to_steady @ np.vstack([turn, (0, 0, 1)]), time_s
+        elif turn is STILL or time_s - self._found_s > 1:  # what is lost so soon was water
+            self._last = self._to_steady
+        self._found_s = self._found_s if turn is None else time_s
         centre = np.array(grey.shape[::-1]) / 2
         self.offset_px = float(np.linalg.norm(moved(centre, self._last) - centre))
         if time_s - self._reference_s > _REFERENCE_S:
             free = np.full(band.shape, 255, np.uint8)
-            for left, top, right, bottom in padded.astype(int).clip(0):
+            for left, top, right, bottom in ships.astype(int).clip(0):
                 free[top:bottom, left:right] = 0
-            corners = cv2.goodFeaturesToTrack(band, 70, 0.03, band.shape[1] / 80, mask=free, blockSize=5)
+            corners = cv2.goodFeaturesToTrack(band, 90, 0.005, band.shape[1] / 70, mask=free, blockSize=5)
             self._points = np.zeros((0, 2), np.float32) if corners is None else corners.reshape(-1, 2)
             self._reference, self._reference_s, self._to_steady = band.copy(), time_s, self._last
         return self._last
+
+
+def first_offset(frames: Iterable[VideoFrame], rows: slice, boxes: np.ndarray) -> np.ndarray:
+    """The transform from a shaking video's first frame to its mean attitude, which the camera file describes."""
+    steadier, transforms, due_s = Steadier(rows), [], 0.0
+    for frame in frames:
+        if frame.time_s > (_MEAN_S if frame.time_s - steadier.shaken_s < 2 else 1):
+            break
+        if frame.time_s >= due_s:
+            transforms.append(steadier(frame.grey, frame.time_s, boxes))
+            due_s += 0.11
+    shaken = sum(transform is not STILL for transform in transforms) > 0.7 * len(transforms)
+    return cv2.invertAffineTransform(np.mean(transforms, axis=0)) if shaken else STILL
 
 
 def own_part(segment: Segment, box: np.ndarray, others: np.ndarray) -> np.ndarray:

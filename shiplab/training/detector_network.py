@@ -75,5 +75,5 @@ def detection_loss(
     target = torch.zeros_like(weight)
     target[owning] = 0.35 + 0.65 * (1 - overlap_loss.detach()).clamp(min=0)
     entropy = functional.binary_cross_entropy_with_logits(rows[..., 4], target, reduction="none")
-    focus = torch.where(owning, weight.sqrt(), 0.5 * rows[..., 4].detach().sigmoid() ** 1.5 * (weight == 0))
+    focus = torch.where(owning, weight.sqrt(), 2.0 * rows[..., 4].detach().sigmoid() ** 1.5 * (weight == 0))
     return ((entropy * focus).sum() / 2 + (share * (2 * overlap_loss + edge_loss)).sum()) / len(rows)

@@ -188,7 +188,7 @@ def train_detector(
     output = _prepare(output, schedule)
     from shiplab.training.detector_network import DetectorNetwork, detection_loss
 
-    plan = _Recipe("detector", encoder or LIGHT_ENCODER, 20, 8, ((320, 192), (320, 192), (288, 288)))
+    plan = _Recipe("detector", encoder or LIGHT_ENCODER, 20, 8, ((512, 128), (352, 192), (512, 128), (288, 288)))
     model = DetectorNetwork(plan.network, pretrained and _starts_fresh(output, schedule))
     labelled = _gather(sources, output, schedule)
     patch = partial(detector_patches.patch, photos=[label for label in labelled if not label.is_exact])

@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from shiplab.compiled import kernel
 from shiplab.errors import InputError
 from shiplab.formats.labels import ship_classes
 from shiplab.geometry.boxes import areas, intersections, overlaps
@@ -19,26 +20,41 @@ DEFAULT_SCORE = 0.4
 _MOST_CANDIDATES = 1000
 
 
+@kernel
+def _cluster(boxes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Take boxes in order, each with those that repeat it. Returns the weighted means, and which boxes led."""
+    sizes = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+    free, leads, means = (
+        (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1]),
+        np.zeros(len(boxes), np.bool_),
+        boxes.copy(),
+    )
+    for i in range(len(boxes)):
+        leads[i], total = free[i], weights[i]
+        for j in range(i + 1, len(boxes) if free[i] else 0):
+            across = min(boxes[i, 2], boxes[j, 2]) - max(boxes[i, 0], boxes[j, 0])
+            shared = max(across, 0.0) * max(min(boxes[i, 3], boxes[j, 3]) - max(boxes[i, 1], boxes[j, 1]), 0.0)
+            overlap = shared / (sizes[i] + sizes[j] - shared)
+            if free[j] and overlap > 0.65 and weights[j] > 0:
+                total += weights[j]
+                means[i] += (boxes[j] - means[i]) * (weights[j] / total)
+            # One box within another on the same waterline is the same ship, with or without its mast or its bow.
+            level = abs(boxes[i, 3] - boxes[j, 3]) < 1 + 0.08 * min(
+                boxes[i, 3] - boxes[i, 1], boxes[j, 3] - boxes[j, 1]
+            )
+            free[j] &= overlap <= 0.5 and not (level and shared > 0.8 * min(sizes[i], sizes[j]))
+    return means, leads
+
+
 def _merge(
     boxes: np.ndarray, scores: np.ndarray, weights: np.ndarray, image: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Suppress duplicates, moving each survivor to the weighted mean of those that agree with it.
-
-    Returns indexes too.
-    """
+    """One box a ship, inside the image and the surest first, with the index that each came from."""
     order = np.argsort(-scores, kind="stable")[:_MOST_CANDIDATES]
-    boxes = np.clip(boxes[order], -0.5, np.tile(image.shape[1::-1], 2) - 0.5)
-    free, merged, kept = (boxes[:, 2:] > boxes[:, :2]).all(1), [], []
-    while free.any():
-        best = int(free.argmax())
-        overlap = overlaps(boxes[best, None], boxes)[0]
-        merged.append(
-            np.average(boxes, 0, free * (overlap > 0.65) * weights[order] + 1e-12 * (np.arange(len(boxes)) == best))
-        )
-        kept.append(order[best])
-        free &= overlap <= 0.45
-        free[best] = False
-    return np.reshape(merged, (-1, 4)), np.array(kept, int)
+    means, leads = _cluster(
+        np.clip(boxes[order], -0.5, np.tile(image.shape[1::-1], 2) - 0.5), weights[order].astype(float)
+    )
+    return means[leads], order[leads]
 
 
 class ShipDetector:
@@ -50,12 +66,10 @@ class ShipDetector:
     def __init__(self, network: Network) -> None:
         self._network = network
 
-    def _look(
-        self, image: np.ndarray, scale: float, least_score: float
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Boxes in the image's pixels, their scores, their longer sides in this look, and the feature map."""
-        size = np.maximum(np.rint(np.multiply(image.shape[1::-1], scale)), 1).astype(int)
-        rows, features = self._network(resize(image, (size[0], size[1])), 32)
+    def _look(self, picture: np.ndarray, image: np.ndarray, least_score: float) -> tuple[np.ndarray, ...]:
+        """For a scaled copy of the image: boxes in the image's pixels, scores, longer sides in the copy, and features."""
+        size = np.array(picture.shape[1::-1])
+        rows, features = self._network(picture, 32)
         scores = 1 / (1 + np.exp(-rows[0, :, 4].clip(-30, 30)))
         boxes, scores = rows[0, scores >= least_score, :4].astype(float), scores[scores >= least_score]
         sides = (boxes[:, 2:] - boxes[:, :2]).max(1)
@@ -66,11 +80,13 @@ class ShipDetector:
         height, width = image.shape[:2]
         whole, fine = WHOLE_SIDE_PX / max(width, height), min((FINE_PIXELS / (width * height)) ** 0.5, 1)
         floor, scale = 0.6 * least_score, whole
-        boxes, scores, sides, features = self._look(image, whole, floor)
+        small_size, fine_size = ((max(round(width * s), 1), max(round(height * s), 1)) for s in (whole, fine))
+        finely = cv2.resize(image, fine_size) if fine > 0.5 else resize(image, fine_size)  # area averaging is slow here
+        boxes, scores, sides, features = self._look(resize(finely, small_size), image, floor)
         weights = scores**2
         if fine > 1.3 * whole:
             large = sides * fine / whole > 0.6 * FINE_LARGEST_PX
-            small_boxes, small_scores, sides, features = self._look(image, fine, floor)
+            small_boxes, small_scores, sides, features = self._look(finely, image, floor)
             small, scale = sides < FINE_LARGEST_PX, fine
             # Up close, a funnel or a lifeboat can pass for a ship of its own.
             within = intersections(small_boxes, boxes[large]) / np.maximum(areas(small_boxes), 1e-9)[:, None]

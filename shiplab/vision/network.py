@@ -46,9 +46,7 @@ class Network:
             picture = cv2.copyMakeBorder(
                 picture, 0, -len(picture) % multiple, 0, -picture.shape[1] % multiple, cv2.BORDER_REPLICATE
             )
-        planes = picture.transpose(2, 0, 1)[None].astype(
-            np.float16 if "16" in self.input.type else np.float32, order="C"
-        )
+        planes = np.array([cv2.split(picture)], np.float16 if "16" in self.input.type else np.float32)
         return [output[0] for output in self.session.run(None, {self.input.name: planes})]
 
 

@@ -81,14 +81,24 @@ def test_the_wrong_model_is_named(tmp_path, scene):
             shiplab.detect(scene[2].image, detector=model)
 
 
-def test_a_hub_detector(scene):
+def hub_model(name):
     pytest.importorskip("transformers")
-    assert found_overlap(shiplab.detect(scene[2].image, detector="facebook/detr-resnet-50"), scene[2]) > 0.6
+    try:
+        pytest.importorskip("huggingface_hub").hf_hub_download(name, "config.json")
+    except OSError:
+        pytest.skip(f"{name} cannot be downloaded")
+    return name
+
+
+def test_a_hub_detector(scene):
+    assert found_overlap(shiplab.detect(scene[2].image, detector=hub_model("facebook/detr-resnet-50")), scene[2]) > 0.6
 
 
 def test_sam_is_prompted_by_the_found_box(scene):
-    pytest.importorskip("transformers")
-    assert iou(shiplab.segment(scene[2].image, segmenter="facebook/sam2.1-hiera-tiny") > 0, scene[2].owner > 0) > 0.6
+    assert (
+        iou(shiplab.segment(scene[2].image, segmenter=hub_model("facebook/sam2.1-hiera-tiny")) > 0, scene[2].owner > 0)
+        > 0.6
+    )
 
 
 @needs_data
