@@ -46,6 +46,7 @@ def about(
 def main() -> None:
     """Run a command. A wrong input or option ends in one line and exit code 2."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the executor owns the cores, and matrices here are small
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         sys.exit(app(prog_name="shiplab", standalone_mode=False))
     except typer.TyperException as error:

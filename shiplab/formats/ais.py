@@ -165,7 +165,9 @@ def _read_nmea(data: bytes, log: AisLog) -> None:
 
 def _csv_time(cell: str, day_first: bool, where: str) -> float:
     if re.fullmatch(r"\d+([.,]\d+)?", cell):
-        return _epoch_s(number(cell) or 0)
+        if (seconds := _epoch_s(number(cell) or 0)) < 5e8:
+            raise InputError(f"{where}: the time {cell!r} is not Unix time. Save times as 2027-01-31T10:00:00.")
+        return seconds
     if local := re.fullmatch(r"(\d\d?)[/.-](\d\d?)[/.-](\d{4})[ T](\d\d?):(\d\d):(\d\d)", cell):
         if not day_first:
             raise InputError(
@@ -173,7 +175,7 @@ def _csv_time(cell: str, day_first: bool, where: str) -> float:
             )
         day, month, year, hour, minute, second = map(int, local.groups())
         return datetime(year, month, day, hour, minute, second, tzinfo=UTC).timestamp()
-    moment = datetime.fromisoformat(cell)
+    moment = datetime.fromisoformat(cell.replace("/", "-"))
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
@@ -260,7 +262,7 @@ def read_ais(sources: PathLike | Iterable[PathLike]) -> AisLog:
     if not log.reports and not log.vessels and log.skipped:
         raise InputError(
             f"no AIS report could be read ({', '.join(f'{n} {why}' for why, n in log.skipped.items())}). "
-            "Check the times' format."
+            "Check the format of its times and numbers."
         )
     return log
 

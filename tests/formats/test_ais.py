@@ -73,10 +73,20 @@ def test_danish_dates_are_day_first_and_other_slashed_dates_are_refused(tmp_path
 
 
 @pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [("2027-01-01T12:00:00", "46388.5", "not Unix time"), ("-74.25", '"-74,250"', "thousands or decimals")],
+)
+def test_cells_that_could_be_misread_are_refused(tmp_path, old, new, cause):
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path, [NOAA, ROW.replace(old, new)])
+
+
+@pytest.mark.parametrize(
     "text",
     [
         (NOAA + ROW).replace(",", ";").replace(".", ","),
         "\ufeff" + NOAA.lower() + "\n\n" + ROW + ",,,,\n",
+        (NOAA + ROW).replace("\n", "\r"),
         "Harbour export\n\n" + (NOAA + ROW).replace(",", "\t").replace("\n", "\r\n"),
     ],
 )
