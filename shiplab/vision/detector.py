@@ -115,7 +115,8 @@ class YoloDetector:
         shape = network.input.shape
         if len(shape) != 4 or shape[1] != 3 or len(network.session.get_outputs()[0].shape) != 3:
             raise InputError(f"{path}: is neither a shiplab detector nor a YOLOv5 or YOLOv8-family detection export.")
-        self._size = np.array([side if isinstance(side, int) else 640 for side in shape[:1:-1]])
+        trained = ast.literal_eval(network.notes.get("imgsz", "[640, 640]"))
+        self._size = np.array([s if isinstance(s, int) else t for s, t in zip(shape[2:], trained, strict=True)])[::-1]
         names = ast.literal_eval(network.notes.get("names", "{}"))
         self._names: dict[int, str] = dict(enumerate(names)) if isinstance(names, list) else names
 
