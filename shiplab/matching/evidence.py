@@ -23,6 +23,7 @@ class Evidence(NamedTuple):
     sketch_spacing: float
     outline: np.ndarray
     spacing: float
+    bias: float  # how much larger errors are than the outline's scatter suggests
 
 
 def without_specks(mask: np.ndarray) -> tuple[np.ndarray, int, int] | None:
@@ -112,6 +113,17 @@ def gather(part: np.ndarray, left: int, top: int, frame_size: tuple[int, int], s
     for side, touches in enumerate((left == 0, top == 0, left + width == frame_size[0], top + height == frame_size[1])):
         if touches and (part[:, 0], part[0], part[:, -1], part[-1])[side].max() > 127:
             box[side] = frame[side] - 0.5
+    # A wide, soft edge is a segmenter's, which is smooth but off to one side for long stretches.
+    soft_px = np.count_nonzero(np.abs(coverage[::4]) < 0.48) * 4 / max(len(outline) * spacing, 1)
+    bias = 1 + 0.9 * float(np.clip(soft_px - 1.5, 0, 1))
     return Evidence(
-        coverage, (float(left - pad), float(top - pad)), frame - 0.5, box, sketch, sketch_spacing, outline, spacing
+        coverage,
+        (float(left - pad), float(top - pad)),
+        frame - 0.5,
+        box,
+        sketch,
+        sketch_spacing,
+        outline,
+        spacing,
+        bias,
     )

@@ -173,8 +173,8 @@ def fit_fleet(
         candidates = [
             Candidate(
                 *_placement(fit, beliefs[library], camera or Camera(size, 1, 1)),
-                math.degrees(fit.sigma_rad),
-                fit.range_sigma,
+                math.degrees(fit.sigma_rad) * evidence.bias,
+                fit.range_sigma * evidence.bias,
                 fit.noise_px,
                 followed,
                 explained,

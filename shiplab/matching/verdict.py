@@ -32,14 +32,21 @@ def needed_margin(best: Candidate) -> float:
 def verdict(candidates: Sequence[Candidate]) -> tuple[str, str | None]:
     """The status of the best candidate, and the reason unless it is `ok`."""
     best = candidates[0]
-    if best.excess > 0.06:
+    # A long, crisp match far ahead of every rival is this ship, even with drops or clutter stuck to its mask.
+    lead = min((rival.cost / best.cost for rival in rivals_of(candidates)), default=1.0)
+    convincing = lead > 1.45 and best.noise_px < 1.6 and best.outline_px > 900 * best.noise_px and best.followed > 0.65
+    if best.excess > (0.16 if convincing else 0.06):
         return "poor_fit", f"{best.excess:.0%} of the outline lies outside the model; it may be another ship."
     if best.noise_px > min(2.2 + best.outline_px / 2500, best.outline_px / 130):
         return (
             "poor_fit",
             f"the outline strays {best.noise_px:.1f} px from the model's, too far for a ship of this size.",
         )
-    if best.followed < 0.55 or best.explained < 0.68 or (best.excess > 0.03 and best.explained < 0.85):
+    if (
+        best.followed < 0.55
+        or best.explained < 0.68
+        or (best.excess > 0.03 and best.explained < 0.85 and not convincing)
+    ):
         share = min(best.followed, best.explained)
         return "poor_fit", f"only {share:.0%} of the outline matches; the ship is mostly hidden or is another ship."
     if best.outline_px < 500 * best.noise_px and _doubt(best) > 0.04:

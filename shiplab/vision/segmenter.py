@@ -14,7 +14,8 @@ from shiplab.vision.scales import detail_margin, detail_scale, survey_scale
 
 MOST_SHIPS = 12
 _LEAST_SURVEY_PX = 14
-_LEAST_CONFIDENCE = 0.85
+_LEAST_CONFIDENCE = 0.75
+_MOST_GAIN = 2.4
 _SURVEY_SHARE = 0.25  # of the final logit: the first look has the context, the second the edges
 
 
@@ -40,6 +41,19 @@ def paste(segments: list[Segment], shape: tuple[int, ...]) -> np.ndarray:
     return mask
 
 
+def _legible(image: np.ndarray) -> np.ndarray:
+    """Smooth heavy noise, and restore the contrast that clipped noise or fog took. Most pictures pass unchanged."""
+    rows = image[:: len(image) // 48 + 1].astype(np.int16)
+    noise = float(np.median(np.abs(np.diff(rows, axis=1)))) if image.shape[1] > 1 else 0.0
+    if noise > 20:
+        image = cv2.GaussianBlur(image, (0, 0), 0.5 + noise / 90)
+    small = resize(image, (min(240, image.shape[1]), min(135, len(image)))) if noise > 20 else image[::6, ::6]
+    low, high = np.percentile(small, (0.1, 99.9))
+    if (gain := min(190 / max(high - low, 1), _MOST_GAIN)) < 1.15:
+        return image
+    return cv2.addWeighted(image, gain, image, 0, 125 - gain * (low + high) / 2)
+
+
 def _coverage(logits: np.ndarray, size: np.ndarray) -> np.ndarray:
     return (255 / (1 + np.exp(-cv2.resize(logits.clip(-8, 8), size.tolist()))) + 0.5).astype(np.uint8)
 
@@ -63,6 +77,7 @@ class DeepLabSegmenter:
 
     def __call__(self, image: np.ndarray) -> list[Segment]:
         """The ships in an RGB uint8 image, the largest first."""
+        image = _legible(image)
         survey = self._logits(image, survey_scale(image.shape[1], len(image)))
         count, labels, stats, _ = cv2.connectedComponentsWithStats((survey > 0).view(np.uint8))
         step, claimed, found = np.divide(image.shape[1::-1], survey.shape[::-1]), np.zeros(image.shape[:2], bool), []
