@@ -18,7 +18,7 @@ from shiplab.renderer.scene.weather import PRESETS
 from shiplab.vision.segmenter import load_segmenter
 from timing import each_seconds, row
 
-SEED = 2027
+SEED = 3100
 COLUMNS = ("cases", "mean_deg", "median_deg", "p95_deg", "wrong_pct", "ok_pct", "ok_and_wrong_pct", "in_2_sigma_pct")
 
 

@@ -177,14 +177,16 @@ def judge(fit: Refined, evidence: Evidence, noise_px: float, stride: int) -> tup
     turn_px, scale, within = 2.0 + noise_px, 2 * noise_px, 1.2 + 2.2 * noise_px
     cap = math.log1p((1.5 * within / scale) ** 2)
     model, mask = as_features(fit.points, PIXEL, NORMAL, turn_px), as_features(evidence.outline, 0, 2, turn_px)
-    model_cost = followed = total = 1e-9
+    model_cost = followed = expected = total = 1e-9
     for i in range(len(fit.points)):
         weight = 1.0 if fit.points[i, ROOM] > _SLIGHT_PX else 0.1
         if math.isnan(fit.residuals[i]) and math.isnan(coverage_at(evidence.coverage, model[0, i], model[1, i])):
             continue
         distance = 1e3 if math.isnan(fit.residuals[i]) else abs(fit.residuals[i])
         model_cost += weight * min(math.log1p((distance / scale) ** 2), cap)
-        followed, total = followed + weight * (distance < within), total + weight
+        total += weight
+        if weight == 1 or distance < within:  # a lost mast or railing is no sign of a poor fit
+            followed, expected = followed + weight * (distance < within), expected + weight
     mask_cost = explained = excess = 0.0
     for j, i in enumerate(nearest(model, mask)[1]):
         outside, other = separation(model, i, mask, j, turn_px, 1.3 * stride * evidence.spacing)
@@ -195,7 +197,7 @@ def judge(fit: Refined, evidence: Evidence, noise_px: float, stride: int) -> tup
     count = mask.shape[1]
     return (
         (model_cost / total + (mask_cost + cap * excess) / count) / 2,
-        followed / total,
+        followed / expected,
         explained / count,
         excess / count,
     )

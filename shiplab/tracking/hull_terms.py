@@ -83,7 +83,7 @@ class HullTerms:
             np.nan,
         )
         points[:, :2][~np.array([s.usable[::2] for s, _ in own])] = np.nan
-        hang_px = float(np.hypot(0.3, 0.1 / pixel_m))
+        hang_px = float(np.hypot(0.22, 0.07 / pixel_m))
 
         def residuals(states: np.ndarray, constants: np.ndarray) -> np.ndarray:
             seen, waterlines = self._hull(states, constants)

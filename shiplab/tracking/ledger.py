@@ -22,6 +22,7 @@ from shiplab.tracking.ais_match import AisShip, Comparison, Tolerance, match_shi
 from shiplab.tracking.pixels import STILL, moved
 from shiplab.tracking.samples import Sample
 from shiplab.tracking.speed import Estimate, hull_speed, paper_speed
+from shiplab.tracking.spurious import is_spurious
 
 _HISTORY_S = 60.0
 _LEAST_IN_FRAME = 0.25
@@ -114,7 +115,10 @@ class Ledger:
         live = {
             n: s
             for n, s in self._tracks.items()
-            if s[-1].confirmed and s[0].time_s <= frames[-1][1] and s[-1].time_s + self.step_s > frames[0][1]
+            if s[-1].confirmed
+            and s[0].time_s <= frames[-1][1]
+            and s[-1].time_s + self.step_s > frames[0][1]
+            and not (self.fills_gaps and n not in self.passages and is_spurious(n, self._tracks, self.step_s))
         }
         matches = (
             match_ships(live, self.ais, self.camera, Tolerance.of(self.camera))[0] if self.camera and self.ais else {}

@@ -13,7 +13,7 @@ from shiplab.media.images import as_image
 from shiplab.training.augment import cut, degrade, recolour, unsqueeze
 from shiplab.vision.degradation import Degradation
 from shiplab.vision.dehazers import stretch
-from shiplab.vision.scales import DETECTOR_STRIDES, FINE_PIXELS, WHOLE_SIDE_PX
+from shiplab.vision.scales import DETECTOR_STRIDES, FINE_PIXELS
 
 _LEVEL_SIDES_PX = ((0, 64), (40, 160), (110, math.inf))  # the longer sides that each level answers for
 
@@ -103,4 +103,4 @@ def patch(
         image = haze.veil(image, rng.uniform(0.18, 0.7), tuple(rng.uniform(170, 240) + rng.normal(0, 5, 3)))
         if rng.random() < 0.4:  # as compressed video looks once it is dehazed
             image = stretch(Degradation(jpeg=int(rng.integers(60, 95))).apply(image))
-    return degrade(image, 0.6, 3 * WHOLE_SIDE_PX, 0.12, rng), *_assign(boxes, size)
+    return degrade(image, 0.6, 1056, 0.12, rng), *_assign(boxes, size)

@@ -14,10 +14,11 @@ from shiplab.media.files import PathLike
 from shiplab.media.images import resize
 from shiplab.vision.detections import Detections, Detector
 from shiplab.vision.network import BUNDLED, Network, load_network
-from shiplab.vision.scales import FINE_LARGEST_PX, FINE_PIXELS, WHOLE_SIDE_PX
+from shiplab.vision.scales import FINE_LARGEST_PX, FINE_PIXELS, WHOLE_PIXELS
 
 DEFAULT_SCORE = 0.4
 _MOST_CANDIDATES = 1000
+_SURE, _MOST_CHECKED, _CHECK_PX = 0.8, 6, 100
 
 
 @kernel
@@ -60,7 +61,8 @@ def _merge(
 class ShipDetector:
     """The bundled network, or one from `shiplab train detector`.
 
-    It looks twice: at a small copy for large ships, and at a fine one for small ships.
+    It looks twice: at a small copy for large ships, and at a fine one for small ships. Doubtful boxes then get a
+    close-up each.
     """
 
     def __init__(self, network: Network) -> None:
@@ -75,10 +77,23 @@ class ShipDetector:
         sides = (boxes[:, 2:] - boxes[:, :2]).max(1)
         return (boxes + 0.5) * np.tile(image.shape[1::-1] / size, 2) - 0.5, scores, sides, features
 
+    def _second_opinion(self, image: np.ndarray, box: np.ndarray) -> float:
+        """The score of the same box in a mirrored close-up. Ships survive that better than things on the shore do."""
+        sides = box[2:] - box[:2]
+        reach = np.maximum(0.85 * sides, np.array([0.6, 0.45]) * max(sides.max(), 45))
+        low, high = (
+            np.clip((box[:2] + box[2:]) / 2 + sign * reach, 0, image.shape[1::-1]).astype(int) for sign in (-1, 1)
+        )
+        crop = cv2.flip(image[low[1] : max(high[1], low[1] + 1), low[0] : max(high[0], low[0] + 1)], 1)
+        size = np.maximum(np.rint(np.multiply(crop.shape[1::-1], min(_CHECK_PX / sides.max(), 2))), 1).astype(int)
+        boxes, scores, _, _ = self._look(resize(crop, (size[0], size[1])), crop, 0.02)
+        mirrored = np.array([[high[0] - 1 - box[2], box[1] - low[1], high[0] - 1 - box[0], box[3] - low[1]]])
+        return float(scores[overlaps(mirrored, boxes)[0] > 0.45].max(initial=0))
+
     def __call__(self, image: np.ndarray, least_score: float = DEFAULT_SCORE) -> Detections:
         """The ships in an RGB uint8 image that score at least this, the surest first."""
         height, width = image.shape[:2]
-        whole, fine = WHOLE_SIDE_PX / max(width, height), min((FINE_PIXELS / (width * height)) ** 0.5, 1)
+        whole, fine = (WHOLE_PIXELS / (width * height)) ** 0.5, min((FINE_PIXELS / (width * height)) ** 0.5, 1)
         floor, scale = 0.6 * least_score, whole
         small_size, fine_size = ((max(round(width * s), 1), max(round(height * s), 1)) for s in (whole, fine))
         finely = cv2.resize(image, fine_size) if fine > 0.5 else resize(image, fine_size)  # area averaging is slow here
@@ -95,6 +110,9 @@ class ShipDetector:
             boxes, scores = np.vstack([boxes[large], small_boxes[small]]), np.append(scores[large], small_scores[small])
             weights = np.append(weights[large], 4 * small_scores[small] ** 2)
         boxes, kept = _merge(boxes, scores, weights, image)
+        scores = scores[kept].astype(float)
+        for index in np.flatnonzero((scores < _SURE) & (scores > 0.2))[:_MOST_CHECKED]:
+            scores[index] = min(scores[index], (scores[index] + 2 * self._second_opinion(image, boxes[index])) / 3)
         cells = ((boxes + 0.5) * scale / 16).astype(int)
         looks = np.reshape(
             [
@@ -103,8 +121,8 @@ class ShipDetector:
             ],
             (len(boxes), len(features)),
         )
-        found = Detections(boxes, scores[kept].astype(float), looks / np.linalg.norm(looks, axis=1, keepdims=True))
-        return found.select(found.scores >= least_score)
+        found = Detections(boxes, scores, looks / np.linalg.norm(looks, axis=1, keepdims=True))
+        return found.select(np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= least_score)])
 
 
 class YoloDetector:

@@ -24,6 +24,6 @@ def detail_scale(width: float, height: float, detail: float = 1.0) -> float:
 
 
 DETECTOR_STRIDES = (8, 16, 32)
-WHOLE_SIDE_PX = 352  # the detector's look for large ships
+WHOLE_PIXELS = 288 * 288  # the detector's look for large ships
 FINE_PIXELS = 1152 * 648  # its look for small ones
 FINE_LARGEST_PX = 240  # longer boxes in the fine look are left to the other
