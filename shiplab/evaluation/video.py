@@ -44,6 +44,11 @@ class _Clip:
     video: Path | None
     start: str | None = None
 
+    @property
+    def compares_dehazing(self) -> bool:
+        """Whether it is also run without dehazing; the harder built-in scenes are not."""
+        return self.video is not None and (self.haze is None or self.scene in PAPER_SCENARIOS)
+
 
 class _Remembering:
     """The bundled detector, run once on each picture however many trackers ask."""
@@ -60,7 +65,7 @@ class _Remembering:
 
 def _simulated(name: str, levels: Sequence[float], scenes: Path, quick: bool, seed: int) -> list[_Clip]:
     """A built-in scene's clips, rendered unless an earlier benchmark left them."""
-    scene = builtin_scenario(name, seed, 10 if quick else 30).model_copy(update={"fps": _FPS})
+    scene = builtin_scenario(name, seed, 10 if quick else 20).model_copy(update={"fps": _FPS})
     folder = scenes / f"{name}-seed{seed}-{scene.duration_s:g}s"
     clips = [
         _Clip(
@@ -121,7 +126,7 @@ def benchmark_track(
     def cases_of(clip: _Clip) -> Iterator[Row]:
         truth, detector = read_mot(clip.folder / "gt.txt"), _Remembering() if clip.video else None
         about = {"scene": clip.scene, "haze": "" if clip.haze is None else f"{clip.haze:g}"}
-        for dehaze in ("auto", "off")[: 1 + bool(clip.video)]:
+        for dehaze in ("auto", "off")[: 1 + clip.compares_dehazing]:
             for tracker in TRACKERS:
                 with _tracked(clip, fps, tracker=tracker, dehaze=dehaze, detector=detector) as written:
                     yield (
@@ -262,6 +267,8 @@ def benchmark_speed(
             "paper, dehazed": paper,
             "paper, hazy": paper | {"dehaze": "off"},
         }
+        if clip.video and not clip.compares_dehazing:
+            del methods["paper, hazy"]
         if clip.start:
             methods["hull, sizes from AIS"] = {"ais": read_ais(clip.folder / "ais.nmea"), "start": clip.start}
         theirs = _paired(clip, Path(predictions), Path(predictions).name) if predictions else []

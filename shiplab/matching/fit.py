@@ -109,28 +109,29 @@ def _rivals(library: Library, evidence: Evidence, beliefs: Beliefs, near_deg: fl
         return refine(index.mesh.edges, evidence, beliefs, x, first_noise, 2.0, 2, 3)
 
     starts, costs = rough_states(index.sketches, evidence, beliefs, near_deg=near_deg)
-    fits = [first_look(x) for rank, x in enumerate(starts) if rank < 2 or costs[rank] < 1.25 * costs[0] + 0.03]
+    fits = run(first_look, [x for rank, x in enumerate(starts) if rank < 2 or costs[rank] < 1.25 * costs[0] + 0.03])
     if not (found := _ranked(fits, evidence, beliefs, 3)):
         return []
     # Seen level from afar, a ship looks alike from its mirror aspect; a symmetric hull does from two more.
     best, turns = found[0][0], [(-1, 180), (-1, 0), (1, 180)]
+    twins: list[np.ndarray] = []
     if math.degrees(best.sigma_rad) > 0.35:  # a shallow valley can have a deeper place a little way along
         turns += [(1, -7), (1, 7), (1, -15), (1, 15)]
     for sign, shift_deg in turns:
         twin = best.x.copy()
         twin[ASPECT], twin[state.HEEL] = sign * twin[ASPECT] + math.radians(shift_deg), 0
-        if all(_apart_deg(twin, fit.x) > 2 for fit in fits):
-            fits.append(
-                first_look(
-                    settle(index.sketches, evidence, beliefs, twin) if abs(shift_deg) < 90 and sign > 0 else twin
-                )
-            )
-    found = _ranked(fits, evidence, beliefs, 3)
-    return [
-        refine(index.mesh.edges, evidence, beliefs, fit.x, 1.2 * fit.noise_px, 0.02, 5 if close else 1, 1)
-        for rank, (fit, cost, _) in enumerate(found[:4])
-        if (close := cost < 1.5 * found[0][1] + 25) or rank == 1
-    ]
+        if sign > 0 and abs(shift_deg) < 90:
+            twin = settle(index.sketches, evidence, beliefs, twin)
+        if all(_apart_deg(twin, x) > 2 for x in [*twins, *(fit.x for fit in fits)]):
+            twins.append(twin)
+    found = _ranked(fits + run(first_look, twins), evidence, beliefs, 3)
+    close = [cost < 1.5 * found[0][1] + 25 for _, cost, _ in found[:4]]
+
+    def last_look(rank: int) -> Refined:
+        fit = found[rank][0]
+        return refine(index.mesh.edges, evidence, beliefs, fit.x, 1.2 * fit.noise_px, 0.02, 5 if close[rank] else 1, 1)
+
+    return run(last_look, [rank for rank, near in enumerate(close) if near or rank == 1])
 
 
 def _evidence(mask: np.ndarray, camera: Camera | None) -> tuple[Evidence, Camera | None] | None:

@@ -1,6 +1,7 @@
 """The rough search: lay stored sketches over the mask from every side, and pull the likely ones into place."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from shiplab.matching import state
 from shiplab.matching.evidence import Evidence
 from shiplab.matching.pairing import as_features, is_in_frame, nearest, separation
 from shiplab.matching.state import ASPECT, DERIVED, ELEVATION, FOCAL, ROLL, SCALE, UNKNOWNS, Beliefs, U, V
+from shiplab.media.executor import run
 from shiplab.renderer.outline import COLUMNS, NORMAL, PIXEL, SLIDE
 
 _SLACK_DEG = 2.0
@@ -215,10 +217,12 @@ def rough_states(
     guesses = np.stack(np.meshgrid(aspects, distances, elevations, indexing="ij"), 3)
     if guesses[0].size > 3:  # a chequerboard of the guesses covers them well enough
         guesses = guesses[np.indices(guesses.shape[:3]).sum(0) % 2 == 0]
-    states, costs = lay_out(sketches, evidence, beliefs, guesses.reshape(-1, 3))
+    laid = run(partial(lay_out, sketches, evidence, beliefs), np.array_split(guesses.reshape(-1, 3), 2))
+    states, costs = (np.concatenate(parts) for parts in zip(*laid, strict=True))
     wide = 12 if glance or near_deg is not None else 56 if guesses.size == 3 * ASPECTS else 112
     for count, apart_deg, alike, tolerances in ((wide, 7, 4, _FIRST_TOLERANCES), (wide // 4, 5, 2, _LAST_TOLERANCES)):
         states = states[varied_best(states, costs, count, apart_deg, alike)]
-        costs = pull_in(sketches, evidence, beliefs, states, tolerances)
+        pull = partial(pull_in, sketches, evidence, beliefs, tolerances=tolerances)
+        costs = np.concatenate(run(pull, np.array_split(states, 2)))
     chosen = varied_best(states, costs, 8, 3, 1)
     return states[chosen], costs[chosen]

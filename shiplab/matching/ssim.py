@@ -4,67 +4,62 @@ Its statistics are over the whole image, so each scale needs only the query's do
 Neighbouring templates differ in few pixels: keep the differences, and a running sum gives every product.
 """
 
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from shiplab.compiled import kernel
+from shiplab.compiled import inline, kernel
 from shiplab.library.library import Library
+from shiplab.media.executor import in_bands
 from shiplab.media.images import resize
 
 SCALES = 5
 FIXED_WEIGHTS = np.array([0.0448, 0.2856, 0.3001, 0.2363, 0.1333])
 C1, C2 = (0.01 * 255) ** 2, (0.02 * 255) ** 2
 FLOOR = 1e-6  # covariance can be negative, and a fractional power of that is undefined
+_BATCH = 1024  # pixels whose packed sums cannot overflow into each other
+
+
+class _Index(NamedTuple):
+    """Each template as the pixels that it gains, and then loses, against the one before."""
+
+    pixels: np.ndarray  # every pixel that ever changes, as row << 16 | column
+    changes: np.ndarray  # as places in `pixels`
+    ends: np.ndarray  # (templates, 2): where the gains and the losses end
+    totals: np.ndarray  # ship pixels
+    squares: np.ndarray  # (templates, scales): the sum over cells of the squared count of ship pixels
 
 
 @kernel
-def _differences(
-    runs: np.ndarray, offsets: np.ndarray, size: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each template's change from the last, at each scale, in counts of ship pixels a cell.
-
-    Returns where each (template, scale) list ends, the cells and their changes, and each template's count and its
-    sums of squared counts.
-    """
+def _differences(runs: np.ndarray, offsets: np.ndarray, size: int) -> _Index:
     count = len(offsets) - 1
-    bases = np.cumsum(np.array([0] + [(size >> scale) ** 2 for scale in range(SCALES)]))
-    level, pending = np.zeros(bases[-1], np.int32), np.zeros(bases[-1], np.int32)
-    touched, changed = np.empty(size * size, np.int64), np.empty(size * size, np.int32)
-    cells, changes, used = np.empty(4 * size * size, np.uint32), np.empty(4 * size * size, np.int16), 0
-    ends, totals, squares = np.empty((count, SCALES), np.int64), np.zeros(count), np.zeros((count, SCALES))
+    counts, place_of = np.zeros((SCALES, size * size), np.int16), np.full(size * size, -1, np.int32)
+    pixels, changes, known, used = np.empty(size * size, np.uint32), np.empty(2 * size * size, np.uint32), 0, 0
+    ends, totals, squares = np.empty((count, 2), np.int64), np.zeros(count), np.zeros((count, SCALES))
     total, square = 0, np.zeros(SCALES, np.int64)
     for t in range(count):
-        if used + 2 * size * size > len(cells):
-            cells, changes = np.concatenate((cells, cells)), np.concatenate((changes, changes))
-        i, j, found, start, sign = offsets[max(t - 1, 0)], offsets[t], 0, 0, 0
-        while i < offsets[t] or j < offsets[t + 1]:
-            old = j == offsets[t + 1] or (i < offsets[t] and runs[i] <= runs[j])
-            place = int(np.int64(runs[i] if old else runs[j]))
-            for pixel in range(start, place if sign else start):
-                touched[found], changed[found] = pixel, sign
-                found += 1
-                total += sign
-            sign += (1 if (i - offsets[t - 1]) % 2 else -1) if old else (-1 if (j - offsets[t]) % 2 else 1)
-            i, j, start = i + old, j + (not old), place
-        for scale in range(SCALES):
-            side, parents = size >> scale, 0
-            for k in range(found):
-                cell, change = bases[scale] + touched[k], changed[k]
-                square[scale] += change * (2 * level[cell] + change)
-                level[cell] += change
-                cells[used], changes[used] = cell, change
-                used += 1
-                if scale + 1 < SCALES:
-                    touched[k] = touched[k] // side // 2 * (side // 2) + touched[k] % side // 2
-                    pending[touched[k]] += change
-            for k in range(found if scale + 1 < SCALES else 0):
-                if pending[touched[k]]:
-                    touched[parents], changed[parents], pending[touched[k]] = touched[k], pending[touched[k]], 0
-                    parents += 1
-            found, ends[t, scale], squares[t, scale] = parents, used, square[scale]
-        totals[t] = total
-    return ends, cells[:used].copy(), changes[:used].copy(), totals, squares
+        if used + size * size > len(changes):
+            changes = np.concatenate((changes, changes))
+        for side, wanted in enumerate((1, -1)):
+            i, j, start, sign = offsets[max(t - 1, 0)], offsets[t], 0, 0
+            while i < offsets[t] or j < offsets[t + 1]:
+                old = j == offsets[t + 1] or (i < offsets[t] and runs[i] <= runs[j])
+                stop = int(np.int64(runs[i] if old else runs[j]))
+                for pixel in range(start, stop if sign == wanted else start):
+                    row, column = divmod(pixel, size)
+                    if place_of[pixel] < 0:
+                        place_of[pixel], pixels[known], known = known, row << 16 | column, known + 1
+                    changes[used], used, total = place_of[pixel], used + 1, total + sign
+                    for scale in range(SCALES):
+                        cell = (row >> scale) * (size >> scale) + (column >> scale)
+                        square[scale] += 2 * sign * counts[scale, cell] + 1
+                        counts[scale, cell] += sign
+                sign += (1 if (i - offsets[t - 1]) % 2 else -1) if old else (-1 if (j - offsets[t]) % 2 else 1)
+                i, j, start = i + old, j + (not old), stop
+            ends[t, side] = used
+        totals[t], squares[t] = total, square
+    return _Index(pixels[:known].copy(), changes[:used].copy(), ends, totals, squares)
 
 
 @kernel
@@ -88,33 +83,61 @@ def _pyramid(query: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return sums, squares
 
 
+@inline
+def _cell(sums: np.ndarray, base: int, row: np.int64, column: np.int64, size: int, scale: int) -> np.int64:
+    return np.int64(sums[np.uint64(base + (row >> scale) * (size >> scale) + (column >> scale))])
+
+
 @kernel
-def _terms(
-    query: np.ndarray, ends: np.ndarray, cells: np.ndarray, changes: np.ndarray, totals: np.ndarray, squares: np.ndarray
-) -> np.ndarray:
-    sums, own_squares = _pyramid(query)
-    own_mean = sums[: query.size].sum() / query.size
-    terms, products, start = np.empty((SCALES + 1, len(ends))), np.zeros(SCALES, np.int64), 0
-    for t in range(len(ends)):
-        for scale in range(SCALES):
-            product = 0
-            for k in range(np.uint64(start), np.uint64(ends[t, scale])):
-                product += changes[k] * np.int64(sums[cells[k]])
-            products[scale] += product
-            terms[scale, t], start = products[scale], ends[t, scale]
+def _pack(query: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """For each pixel, the query's sums over its cell at all five scales, packed so that two additions add them all.
+
+    Also returns the query's sums of squares at each scale, and its mean.
+    """
+    (sums, squares), size, packed = _pyramid(query), len(query), np.empty((len(pixels), 2), np.int64)
+    area = size * size
+    for k in range(len(pixels)):
+        row, column = np.int64(pixels[k]) >> 16, np.int64(pixels[k]) & 0xFFFF
+        fine = _cell(sums, 0, row, column, size, 0) | _cell(sums, area, row, column, size, 1) << 19
+        packed[k, 0] = fine | _cell(sums, area * 5 // 4, row, column, size, 2) << 40
+        coarsest = _cell(sums, area * 85 // 64, row, column, size, 4)
+        packed[k, 1] = _cell(sums, area * 21 // 16, row, column, size, 3) | coarsest << 30
+    return packed, squares, sums[area * 85 // 64 : area * 341 // 256].sum() / area
+
+
+@kernel
+def _gains(packed: np.ndarray, changes: np.ndarray, ends: np.ndarray, out: np.ndarray, first: int, last: int) -> None:
+    """How much the query's product with each template exceeds that with the one before, at each scale."""
+    start = ends[first - 1, 1] if first else 0
+    for t in range(first, last):
+        for side in range(2):
+            while start < ends[t, side]:
+                stop, fine, coarse = min(start + _BATCH, ends[t, side]), 0, 0
+                for k in range(np.uint64(start), np.uint64(stop)):
+                    fine, coarse = fine + packed[changes[k], 0], coarse + packed[changes[k], 1]
+                parts, start = (
+                    (fine & 0x7FFFF, fine >> 19 & 0x1FFFFF, fine >> 40, coarse & 0x3FFFFFFF, coarse >> 30),
+                    stop,
+                )
+                for scale in range(SCALES):
+                    out[scale, t] += (1 - 2 * side) * parts[scale]
+
+
+@kernel
+def _finish(terms: np.ndarray, own_squares: np.ndarray, own_mean: float, index: _Index, area: int) -> None:
+    """Turn the gains into the terms that `similarity_terms` describes."""
+    means, squares = index.totals * (255 / area), index.squares
     for scale in range(SCALES):
-        cell, count = 16.0**scale, query.size / 4.0**scale
-        own_variance = (own_squares[scale] / cell - count * own_mean**2) / (count - 1)
-        for t in range(len(ends)):
-            mean = 255 * totals[t] / query.size
-            variance = (255**2 * squares[t, scale] / cell - count * mean**2) / (count - 1)
-            covariance = (255 * terms[scale, t] / cell - count * mean * own_mean) / (count - 1)
-            terms[scale, t] = (2 * covariance + C2) / (own_variance + variance + C2)
-            terms[SCALES, t] = (2 * mean * own_mean + C1) / (mean**2 + own_mean**2 + C1)
-    return terms
+        cell, count, products = 16.0**scale, area / 4.0**scale, np.cumsum(terms[scale])
+        own_scatter = own_squares[scale] / cell - count * own_mean**2 + C2 * (count - 1)
+        for t in range(len(means)):
+            scatter = squares[t, scale] * (255**2 / cell) - count * means[t] ** 2
+            shared = products[t] * (255 / cell) - count * own_mean * means[t]
+            terms[scale, t] = (2 * shared + C2 * (count - 1)) / (own_scatter + scatter)
+    terms[SCALES] = (2 * means * own_mean + C1) / (means**2 + own_mean**2 + C1)
 
 
-_indexes: WeakKeyDictionary[Library, tuple[np.ndarray, ...]] = WeakKeyDictionary()
+_indexes: WeakKeyDictionary[Library, _Index] = WeakKeyDictionary()
 
 
 def similarity_terms(mask: np.ndarray, library: Library) -> np.ndarray:
@@ -124,8 +147,13 @@ def similarity_terms(mask: np.ndarray, library: Library) -> np.ndarray:
     """
     if library not in _indexes:
         _indexes[library] = _differences(library.runs, library.offsets, library.size_px)
-    size = (library.size_px, library.size_px)
-    return _terms(np.ascontiguousarray(mask if mask.shape == size else resize(mask, size)), *_indexes[library])
+    index, size, terms = _indexes[library], (library.size_px, library.size_px), np.zeros((SCALES + 1, len(library)))
+    packed, squares, mean = _pack(
+        np.ascontiguousarray(mask if mask.shape == size else resize(mask, size)), index.pixels
+    )
+    in_bands(lambda first, last: _gains(packed, index.changes, index.ends, terms, first, last), len(library), 1800)
+    _finish(terms, squares, mean, index, size[0] * size[1])
+    return terms
 
 
 def log_terms(terms: np.ndarray) -> np.ndarray:

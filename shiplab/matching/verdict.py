@@ -21,7 +21,7 @@ def rivals_of(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 def _doubt(fit: Candidate) -> float:
     """The share of outline left unaccounted for, beyond what ragged edges explain."""
-    return max(0.85 - fit.followed, 0) + max(0.99 - fit.explained, 0)
+    return max(0.92 - fit.followed, 0) + max(0.99 - fit.explained, 0)
 
 
 def needed_margin(best: Candidate) -> float:
@@ -34,7 +34,7 @@ def verdict(candidates: Sequence[Candidate]) -> tuple[str, str | None]:
     best = candidates[0]
     # A long, crisp match far ahead of every rival is this ship, even with drops or clutter stuck to its mask.
     lead = min((rival.cost / best.cost for rival in rivals_of(candidates)), default=1.0)
-    convincing = lead > 1.45 and best.noise_px < 1.6 and best.outline_px > 900 * best.noise_px and best.followed > 0.65
+    convincing = lead > 1.45 and best.noise_px < 1.6 and best.outline_px > 900 * best.noise_px and best.followed > 0.7
     if best.excess > (0.16 if convincing else 0.06):
         return "poor_fit", f"{best.excess:.0%} of the outline lies outside the model; it may be another ship."
     if best.noise_px > min(2.2 + best.outline_px / 2500, best.outline_px / 130):
@@ -43,7 +43,7 @@ def verdict(candidates: Sequence[Candidate]) -> tuple[str, str | None]:
             f"the outline strays {best.noise_px:.1f} px from the model's, too far for a ship of this size.",
         )
     if (
-        best.followed < 0.55
+        best.followed < 0.58
         or best.explained < 0.68
         or (best.excess > 0.03 and best.explained < 0.85 and not convincing)
     ):

@@ -10,7 +10,7 @@ import numpy as np
 
 from shiplab.compiled import inline, kernel
 from shiplab.renderer.edges import EdgeModel, Waterline, contour
-from shiplab.renderer.runs import first_at_or_after
+from shiplab.renderer.runs import extent, first_at_or_after
 
 # Columns of an outline. SLIDE is how a waterline point moves over the hull as the water rises by a metre, and ROOM
 # is the width in pixels of the part or of the gap beside it, whichever is less.
@@ -37,15 +37,18 @@ def _crossings(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each grid line across `axis`: where its list starts, and the sorted places and segments that cross it."""
     spans = np.empty((len(segments), 2), np.int64)
-    starts = np.zeros(lines + 2, np.int64)
+    starts, crossing, count = np.zeros(lines + 2, np.int64), np.empty(len(segments), np.int64), 0
     for i in range(len(segments)):
         a, b = (segments[i, 0, 3 + axis] - origin) / spacing, (segments[i, 1, 3 + axis] - origin) / spacing
         spans[i, 0], spans[i, 1] = first_at_or_after(min(a, b), lines), first_at_or_after(max(a, b), lines)
+        crossing[count] = i  # most segments fall between lines; listing the rest without a branch is quicker
+        count += spans[i, 0] < spans[i, 1]
+    for i in crossing[:count]:
         for line in range(spans[i, 0], spans[i, 1]):
             starts[line + 1] += 1
     starts = np.cumsum(starts)
     ends, places, owners = starts.copy(), np.empty(starts[-1]), np.empty(starts[-1], np.int64)
-    for i in range(len(segments)):
+    for i in crossing[:count]:
         for line in range(spans[i, 0], spans[i, 1]):
             a, b = segments[i, 0, 3 + axis], segments[i, 1, 3 + axis]
             place = segments[i, 0, 4 - axis] + (origin + line * spacing - a) / (b - a) * (
@@ -128,9 +131,7 @@ def sketch(model: EdgeModel, cut: Waterline, eye: np.ndarray, projection: np.nda
     segments, weights = contour(model, cut, eye, projection)
     if not len(segments):
         return
-    window = np.array(
-        [segments[:, :, 3].min(), segments[:, :, 4].min(), segments[:, :, 3].max(), segments[:, :, 4].max()]
-    )
+    window = np.array(extent(segments))
     spacing, thin = sketch_grid(window[2] - window[0], window[3] - window[1], len(out))
     window[:2] += 0.4 * min(spacing, window[3] - window[1])
     points = trace(model, cut, segments, weights, window, spacing, thin)

@@ -10,7 +10,21 @@ from shiplab.compiled import inline, kernel
 @inline
 def first_at_or_after(position: float, count: int) -> int:
     """The first of `count` integer places that is not before `position`, or `count`."""
-    return math.ceil(min(max(position, 0.0), count))
+    position = position if position > 0.0 else 0.0
+    return math.ceil(position if position < count else count)
+
+
+@inline
+def extent(segments: np.ndarray) -> tuple[float, float, float, float]:
+    """The left, top, right and bottom of a contour on screen."""
+    low_u = low_v = np.inf
+    high_u = high_v = -np.inf
+    for i in range(len(segments)):
+        for end in range(2):
+            u, v = segments[i, end, 3], segments[i, end, 4]
+            low_u, high_u = u if u < low_u else low_u, u if u > high_u else high_u
+            low_v, high_v = v if v < low_v else low_v, v if v > high_v else high_v
+    return low_u, low_v, high_u, high_v
 
 
 @kernel
@@ -19,13 +33,7 @@ def fill(segments: np.ndarray, weights: np.ndarray, width: int, height: int) -> 
 
     Each crossing of a row adds to the first pixel past it, so a running sum along the row is the winding number.
     """
-    low_u = low_v = np.inf
-    high_u = high_v = -np.inf
-    for i in range(len(segments)):  # the chain is closed, but a segment may run against it
-        for end in range(2):
-            u, v = segments[i, end, 3], segments[i, end, 4]
-            low_u, high_u = u if u < low_u else low_u, u if u > high_u else high_u
-            low_v, high_v = v if v < low_v else low_v, v if v > high_v else high_v
+    low_u, low_v, high_u, high_v = extent(segments)
     left, top = first_at_or_after(low_u, width), first_at_or_after(low_v, height)
     columns = max(first_at_or_after(high_u, width) - left, 0)
     rows = max(first_at_or_after(high_v, height) - top, 0)

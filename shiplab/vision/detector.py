@@ -69,7 +69,7 @@ class ShipDetector:
         self._network = network
 
     def _look(self, picture: np.ndarray, image: np.ndarray, least_score: float) -> tuple[np.ndarray, ...]:
-        """For a scaled copy of the image: boxes in the image's pixels, scores, longer sides in the copy, and features."""
+        """For a scaled copy of the image: boxes in the image, scores, longer sides in the copy, and features."""
         size = np.array(picture.shape[1::-1])
         rows, features = self._network(picture, 32)
         scores = 1 / (1 + np.exp(-rows[0, :, 4].clip(-30, 30)))
