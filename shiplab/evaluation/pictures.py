@@ -53,7 +53,10 @@ def benchmark_segment(
     """
     if predictions and not data:
         raise InputError("--predictions needs --data, the folder that they are about.")
-    find, labelled = load_segmenter(segmenter), read_labels(data)[: 24 if quick else None] if data else []
+    find, labelled = (
+        load_segmenter(segmenter, both_ways=True),
+        read_labels(data)[: 24 if quick else None] if data else [],
+    )
     if boxed := next((label for label in labelled if not label.has_outlines), None):
         raise InputError(f"{boxed.image}: is labelled with a box, not an outline. Export polygon labels.")
     faults = {

@@ -123,7 +123,7 @@ def dehaze(
 
 def segment(inputs: Source, output: PathLike = "masks", *, segmenter: PathLike | Segmenter | None = None) -> Any:
     """Mark every ship with 255 on 0, at the input's size."""
-    find = load_segmenter(segmenter)
+    find = load_segmenter(segmenter, both_ways=True)
     return _convert(
         inputs,
         output,

@@ -33,6 +33,7 @@ class Estimate:
     mean_sigma_kn: float
     range_sigma: float  # as a share of the range
     length_m: float | None = None
+    length_sigma: float = math.inf  # as a share of the length
     heading_deg: np.ndarray | None = None
     heading_sigma_deg: np.ndarray | None = None
     turn_deg_per_min: np.ndarray | None = None
@@ -140,8 +141,21 @@ def hull_speed(
 ) -> Estimate | str:
     """Fit a hull of constant size along a smooth path. Returns the reason instead where no fit can be made.
 
-    `vessel` gives the size where AIS or a library knows it; its reported positions and speeds are never used.
+    `vessel` gives the size where AIS or a library knows it; its reported positions and speeds are never used. A size
+    that the geometry contradicts is dropped, since it may be mistyped, or the detector may see only part of the ship.
     """
+    if vessel and vessel.length_m and not any(sample.fixes for sample in samples):
+        free = _fit_hull(samples, camera, times_s, None)
+        if (
+            isinstance(free, Estimate)
+            and free.length_m
+            and abs(math.log(free.length_m / vessel.length_m)) > 0.03 + 2.5 * free.length_sigma
+        ):
+            return free
+    return _fit_hull(samples, camera, times_s, vessel)
+
+
+def _fit_hull(samples: Sequence[Sample], camera: Camera, times_s: np.ndarray, vessel: Vessel | None) -> Estimate | str:
     known = np.array([s.time_s for s in samples])
     if len(samples) < 3 or known[-1] - known[0] < 1:
         return "too_short"
@@ -207,6 +221,7 @@ def _read_off(path: Path, x: np.ndarray, covariance: np.ndarray, times_s: np.nda
         mean_sigma,
         range_sigma,
         math.exp(min(x[3 * count + LOG_LENGTH], 8)),
+        math.sqrt(abs(covariance[3 * count + LOG_LENGTH, 3 * count + LOG_LENGTH])),
     )
     if not with_heading:
         return Estimate(*found)

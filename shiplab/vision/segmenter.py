@@ -66,14 +66,19 @@ class Segmenter(Protocol):
 
 
 class DeepLabSegmenter:
-    """The bundled network, or one from `shiplab train segmenter`."""
+    """The bundled network, or one from `shiplab train segmenter`.
 
-    def __init__(self, path: PathLike = BUNDLED / "segmenter.onnx") -> None:
-        self._network = load_network(path, "segmenter")
+    `both_ways` averages each look with its mirror image's, which takes twice as long.
+    """
+
+    def __init__(self, path: PathLike | None = None, *, both_ways: bool = False) -> None:
+        self._network, self._both_ways = load_network(path or BUNDLED / "segmenter.onnx", "segmenter"), both_ways
 
     def _logits(self, image: np.ndarray, scale: float) -> np.ndarray:
         width, height = (max(32, 16 * round(side * scale / 16)) for side in image.shape[1::-1])
-        return self._network(resize(image, (width, height)))[0][0]
+        picture = resize(image, (width, height))
+        logits = self._network(picture)[0][0]
+        return (logits + self._network(cv2.flip(picture, 1))[0][0, :, ::-1]) / 2 if self._both_ways else logits
 
     def __call__(self, image: np.ndarray) -> list[Segment]:
         """The ships in an RGB uint8 image, the largest first."""
@@ -149,14 +154,12 @@ class DeepLabSegmenter:
         return Segment(_coverage(logits, far - corner) * ~claimed[window], int(corner[0]), int(corner[1]))
 
 
-def load_segmenter(model: PathLike | Segmenter | None = None) -> Segmenter:
+def load_segmenter(model: PathLike | Segmenter | None = None, *, both_ways: bool = False) -> Segmenter:
     """The bundled segmenter, an ONNX file from `shiplab train segmenter`, or a SAM 2 model's name or folder."""
-    if model is None:
-        return DeepLabSegmenter()
     if callable(model):
         return model
-    if Path(model).suffix.lower() == ".onnx" or Path(model).is_file():
-        return DeepLabSegmenter(model)
+    if model is None or Path(model).suffix.lower() == ".onnx" or Path(model).is_file():
+        return DeepLabSegmenter(model, both_ways=both_ways)
     from shiplab.vision.hub import SamSegmenter
 
     return SamSegmenter(str(model), DeepLabSegmenter())

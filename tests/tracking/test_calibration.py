@@ -105,6 +105,15 @@ def test_tracks_get_their_mmsi_and_reported_speeds_never_feed_ours(tmp_path):
     assert "disagrees with AIS" in run(log, SHORE.nudged(np.array([2.5, 0.4, 0, 0, 0]))).notes[0]
 
 
+def test_a_stated_length_that_the_geometry_contradicts_is_dropped(tmp_path):
+    log = log_of(FLEET)
+    log.vessels[3] = replace(log.vessels[3], length_m=170)
+    run = shiplab.track(
+        None, tmp_path, detections=sail(FLEET, 20), fps=5, camera=SHORE, ais=log, start=START, pictures=False
+    )
+    assert (run.ships[2].mmsi, run.ships[2].speed_kn) == (3, pytest.approx(9, abs=0.1))
+
+
 def test_a_log_from_another_time_shows_both_spans(tmp_path):
     with pytest.raises(InputError, match=r"09:59:40Z to .*10:01:20Z, but the video from .*18:00:00Z to .*18:00:20Z"):
         shiplab.track(

@@ -73,6 +73,7 @@ def draw_wake(
                     amount, clamp(2.2 - 2 * side / (0.6 + 0.3 * aft)) * (1 - (aft - 1) / WAKE_LENGTHS) ** 2 * 0.85
                 )
             if amount > 0:
+                amount *= clamp(distances[row, column] / half_length)  # a low camera astern would see nothing but foam
                 lace = noise_at(noise, 22 * (x + run_m) / half_beam, 45 * y / half_beam)
                 share = clamp(strength * amount * (0.85 + 0.42 * lace) - 0.1) * fade(
                     weather.haze_per_m * distances[row, column]
