@@ -7,7 +7,7 @@ good as smoothing over the whole track.
 import math
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -145,7 +145,11 @@ class Ledger:
         if self.method == "paper":
             found = paper_speed(samples, self.camera, times_s)
         else:
-            vessel = self.hull if any(sample.fixes for sample in samples) else ship.vessel if ship else None
+            fitted, vessel = sum(bool(s.fixes) for s in samples), ship.vessel if ship else None
+            if fitted > 0.3 * sum(bool(s.fixes or s.outline) for s in samples):
+                vessel = self.hull
+            elif fitted:  # another ship, which now and then passed for the library's
+                samples = [replace(s, fixes=()) for s in samples]
             found = hull_speed(_thinned(samples), self.camera, times_s, vessel)
         return found if isinstance(found, str) or found.range_sigma < 0.4 else "uncertain"
 

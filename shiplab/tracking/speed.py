@@ -186,8 +186,7 @@ def _fit_hull(samples: Sequence[Sample], camera: Camera, times_s: np.ndarray, ve
         [*coefficients.T, smoothed(heading), np.log([length_m, hull.usual_beam_m(length_m)]), np.zeros(CONSTANTS - 2)]
     )
     leeway = 0.05 + float(np.median(speed)) * (0.3 if fixes else 0.05)
-    measured = [terms.fixes(fixes)] if len(fixes) > 0.3 * sum(s.outline is not None for s in samples) else []
-    measured = measured or [terms.boxes(samples), *terms.outlines(samples, pixel_m)]
+    measured = [terms.fixes(fixes)] if fixes else [terms.boxes(samples), *terms.outlines(samples, pixel_m)]
     measured += [*terms.flows(samples, known[0]), keel(np.linspace(known[0], known[-1], path.count), leeway)]
     with np.errstate(all="ignore"):
         x, covariance, _ = path.solve(start, measured, *_beliefs(path, length_m, float(heading.mean()), vessel))
