@@ -114,11 +114,16 @@ def _choose_fixes(samples: Sequence[Sample], velocity: np.ndarray) -> list[tuple
     return min(paths, key=lambda entry: entry[0])[1]
 
 
-def _beliefs(path: Path, length_m: float, heading_rad: float, vessel: Vessel | None) -> tuple[np.ndarray, np.ndarray]:
+def _beliefs(
+    path: Path, length_m: float, heading_rad: float, vessel: Vessel | None, sees_turns: bool
+) -> tuple[np.ndarray, np.ndarray]:
     """The linear rows: smoothness of the path, the hull's proportions, and each bias near zero."""
     first, nimble = 3 * path.count, float(np.clip(50 / length_m, 0.4, 6)) ** 0.6
     unit, rows, targets = np.eye(first + CONSTANTS), [], []
-    for axis, sigmas in enumerate([{2: _ACCELERATION, 3: _JERK}] * 2 + [{1: _TURN_RATE, 2: _TURN_CHANGE}]):
+    # Boxes cannot tell a turn from a change of range, so they lean on ships mostly steering straight. A fit can.
+    swing = 12 if sees_turns else 1
+    travel, turning = {2: _ACCELERATION, 3: _JERK}, {1: swing * _TURN_RATE, 2: swing * _TURN_CHANGE}
+    for axis, sigmas in enumerate([travel, travel, turning]):
         for (order, sigma), looser in zip(sigmas.items(), (2, 1), strict=True):  # the lower order lasts several knots
             rows += list(
                 np.diff(unit[axis * path.count : (axis + 1) * path.count], order, axis=0)
@@ -189,7 +194,9 @@ def _fit_hull(samples: Sequence[Sample], camera: Camera, times_s: np.ndarray, ve
     measured = [terms.fixes(fixes)] if fixes else [terms.boxes(samples), *terms.outlines(samples, pixel_m)]
     measured += [*terms.flows(samples, known[0]), keel(np.linspace(known[0], known[-1], path.count), leeway)]
     with np.errstate(all="ignore"):
-        x, covariance, _ = path.solve(start, measured, *_beliefs(path, length_m, float(heading.mean()), vessel))
+        x, covariance, _ = path.solve(
+            start, measured, *_beliefs(path, length_m, float(heading.mean()), vessel, bool(fixes))
+        )
     return _read_off(path, x, covariance, np.clip(times_s, known[0], known[-1]), bool(fixes))
 
 
