@@ -50,7 +50,7 @@ def main() -> None:
     try:
         sys.exit(app(prog_name="shiplab", standalone_mode=False))
     except typer.TyperException as error:
-        message = error.format_message()  # type: ignore[attr-defined]
+        message = error.format_message()
         say(message if message.startswith("Usage:") else f"error: {message} See --help.")
     except (InputError, OSError) as error:
         say(f"error: {' '.join(str(error).splitlines())}")
