@@ -24,6 +24,7 @@ from shiplab.vision.segmenter import DeepLabSegmenter, Segment, paste
 TRACKERS = ("ship", "deepsort", "sort")
 DETECTION_PERIOD_S = 0.2  # ships move a few pixels in this time; boxes in between are interpolated
 _STUDY_PERIOD_S, _FIT_PERIOD_S, _STUDIES_A_STEP = 1.0, 0.4, 2
+_SHAKEN_DEG = 0.05  # how well a shaking camera's mean attitude is found
 _HAZY = 0.8  # mean transmission below which `auto` dehazes
 
 
@@ -155,7 +156,10 @@ class Observer:
             )
             boxes = found.boxes
             if frame.number == 1:
-                steadier = Steadier(rows, first_offset(video.again() or (), rows, boxes))
+                steadier = Steadier(rows, offset := first_offset(video.again() or (), rows, boxes))
+                if offset is not STILL and self.camera and (record := self.camera.calibration):
+                    wider = np.add(record.covariance, np.diag([0, _SHAKEN_DEG**2, _SHAKEN_DEG**2, 0, 0])).tolist()
+                    self.camera = replace(self.camera, calibration=replace(record, covariance=tuple(map(tuple, wider))))
             to_steady, self.moved_px = steadier(frame.grey, frame.time_s, boxes), steadier.offset_px
             samples = self._track(tracker, frame.time_s, found, to_steady)
             if segmenter and self.camera:
