@@ -17,9 +17,14 @@ def unsqueeze(width: int, height: int, rng: np.random.Generator) -> float:
 
 def cut(picture: np.ndarray, window: np.ndarray, size: tuple[int, int], border: int = cv2.BORDER_REFLECT) -> np.ndarray:
     """A patch of (width, height), given the affine map from its pixels to the picture's. Shrinking averages."""
-    whole = np.array(picture.shape[1::-1])
-    small = np.maximum(np.rint(whole / np.maximum(np.linalg.norm(window[:, :2], axis=1), 1)), 1).astype(int)
-    window = window * (small / whole)[:, None]
+    shrink, limits = np.maximum(np.linalg.norm(window[:, :2], axis=1), 1), np.array(picture.shape[1::-1])
+    reached = window @ [[0, 0, size[0], size[0]], [0, size[1], 0, size[1]], [1, 1, 1, 1]]
+    low, high = (reached.min(1) - 2 * shrink).astype(int), (reached.max(1) + 2 * shrink).astype(int)
+    inside = (low >= 0) & (high <= limits)  # a border may mirror any part of the picture
+    low, high = low * inside, np.where(inside, high, limits)
+    picture, whole = picture[low[1] : high[1], low[0] : high[0]], high - low
+    small = np.maximum(np.rint(whole / shrink), 1).astype(int)
+    window = (window - np.outer(low, (0, 0, 1))) * (small / whole)[:, None]
     window[:, 2] += small / whole / 2 - 0.5
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(resize(picture, (small[0], small[1])), window, size, flags=flags, borderMode=border)

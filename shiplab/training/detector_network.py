@@ -1,28 +1,58 @@
-"""The detector: a pretrained backbone, a feature pyramid and one anchor-free head a level."""
+"""The detector: a pretrained backbone, a two-way feature pyramid and one anchor-free head a level."""
 
 import timm
 import torch
 from torch import nn
 from torch.nn import functional
-from torchvision.ops import complete_box_iou_loss
 
 from shiplab.training.layers import block, building, normalise
 from shiplab.vision.scales import DETECTOR_STRIDES
 
-_WIDTH = 64
+_WIDTHS = (64, 96, 128)
 
 
-def _separable(size: int) -> nn.Module:
-    return nn.Sequential(block(_WIDTH, _WIDTH, size, groups=_WIDTH), block(_WIDTH, _WIDTH, 1))
+def _separable(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
+    return nn.Sequential(block(inputs, inputs, 3, stride, inputs), block(inputs, outputs, 1))
+
+
+class _Wide(nn.Module):
+    """A residual step with a wide view, which is what joins the two ends of a long hull."""
+
+    def __init__(self, width: int, size: int) -> None:
+        super().__init__()
+        self.step = nn.Sequential(
+            block(width, width, size, groups=width, active=False),
+            block(width, 2 * width, 1),
+            block(2 * width, width, 1, active=False),
+        )
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        return features + self.step(features)
+
+
+def _early_layers(encoder: nn.Module) -> list[nn.Module]:
+    """The layers that work at a quarter of the picture's size or more."""
+    early: list[nn.Module] = []
+    hooks = [
+        layer.register_forward_hook(lambda ran, _, output: early.extend([ran] * (output.shape[-1] >= 16)))
+        for layer in encoder.modules()
+        if isinstance(layer, nn.Conv2d | nn.BatchNorm2d)
+    ]
+    with torch.no_grad():
+        encoder.eval()(torch.zeros(1, 3, 64, 64))
+    for hook in hooks:
+        hook.remove()
+    return early
 
 
 class DetectorNetwork(nn.Module):
     """RGB from 0 to 255 in, with sides that are multiples of 32.
 
-    Out come (n, 1, cells, 5) rows of left, top, right, bottom and logit, and the backbone's stride-16 features.
+    Out come (n, 1, cells, 5) rows of left, top, right, bottom and logit, and the backbone's stride-16 features. With
+    `frozen`, the backbone's first layers keep their weights: they take a third of a step's time, and change little.
     """
 
-    def __init__(self, encoder: str, pretrained: bool) -> None:
+    def __init__(self, encoder: str, pretrained: bool, frozen: bool) -> None:
         super().__init__()
         with building(encoder):
             self.encoder = timm.create_model(
@@ -30,50 +60,45 @@ class DetectorNetwork(nn.Module):
             )
             if tuple(self.encoder.feature_info.reduction()) != DETECTOR_STRIDES:
                 raise ValueError("its last three stages must have strides 8, 16 and 32")
-        self.lateral = nn.ModuleList(block(channels, _WIDTH, 1) for channels in self.encoder.feature_info.channels())
-        self.context = nn.Sequential(_separable(7), _separable(7))
-        self.merge = nn.ModuleList(_separable(5) for _ in DETECTOR_STRIDES)
-        self.heads = nn.ModuleList(nn.Sequential(_separable(3), _separable(3)) for _ in DETECTOR_STRIDES)
-        self.outputs = nn.ModuleList(nn.Conv2d(_WIDTH, 5, 1) for _ in DETECTOR_STRIDES)
+        self._frozen = [layer.requires_grad_(False) for layer in _early_layers(self.encoder)] if frozen else []
+        fine, middle, coarse = _WIDTHS
+        channels = self.encoder.feature_info.channels()
+        self.lateral = nn.ModuleList(block(c, width, 1) for c, width in zip(channels, _WIDTHS, strict=True))
+        self.narrow = nn.ModuleList([block(middle, fine, 1), block(coarse, middle, 1)])
+        self.downward = nn.ModuleList(
+            [_Wide(fine, 5), _Wide(middle, 7), nn.Sequential(_Wide(coarse, 7), _Wide(coarse, 7))]
+        )
+        self.shrink = nn.ModuleList([_separable(fine, middle, 2), _separable(middle, coarse, 2)])
+        self.upward = nn.ModuleList([_Wide(middle, 7), _Wide(coarse, 5)])
+        self.heads = nn.ModuleList(nn.Sequential(_separable(w, w), _separable(w, w)) for w in _WIDTHS)
+        self.outputs = nn.ModuleList(nn.Conv2d(width, 5, 1) for width in _WIDTHS)
         for output in self.outputs:
             output.weight.data *= 0.1
-            output.bias.data = torch.tensor([0.6, 0.3, 0.6, 0.3, -4.5])
+            output.bias.data = torch.tensor([0.6, 0.3, 0.6, 0.3, -5.5])
+
+    def train(self, mode: bool = True) -> "DetectorNetwork":
+        """Frozen layers keep their running statistics too."""
+        super().train(mode)
+        for layer in self._frozen:
+            layer.eval()
+        return self
 
     def forward(self, rgb: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Boxes with their logits, finest level first, and appearance features."""
         features = self.encoder(normalise(rgb))
-        levels: list[torch.Tensor] = []
-        above = None
-        for level in (2, 1, 0):
-            merged = self.lateral[level](features[level])
-            merged = merged + (
-                self.context(merged) if above is None else functional.interpolate(above, scale_factor=2.0)
-            )
-            above = self.merge[level](merged)
-            head = self.heads[level](above)
+        levels = [lateral(feature) for lateral, feature in zip(self.lateral, features, strict=True)]
+        levels[2] = self.downward[2](levels[2])
+        for level in (1, 0):
+            above = functional.interpolate(self.narrow[level](levels[level + 1]), scale_factor=2.0)
+            levels[level] = self.downward[level](levels[level] + above)
+        for level in (0, 1):
+            levels[level + 1] = self.upward[level](levels[level + 1] + self.shrink[level](levels[level]))
+        rows = []
+        for merged, head, output, stride in zip(levels, self.heads, self.outputs, DETECTOR_STRIDES, strict=True):
+            merged = head(merged)
             with torch.autocast(rgb.device.type, enabled=False):  # half precision cannot place a box to a pixel
-                raw, stride = self.outputs[level](head.float()), DETECTOR_STRIDES[level]
+                raw = output(merged.float())
             x, y = ((torch.ones_like(raw[:, 4]).cumsum(axis) - 0.5) * stride - 0.5 for axis in (2, 1))
             left, top, right, bottom = (raw[:, side] * 3 * stride for side in range(4))
-            levels.insert(0, torch.stack([x - left, y - top, x + right, y + bottom, raw[:, 4]], 3).flatten(1, 2))
-        return torch.cat(levels, 1)[:, None], features[1]
-
-
-def detection_loss(
-    output: tuple[torch.Tensor, torch.Tensor], boxes: torch.Tensor, weight: torch.Tensor
-) -> torch.Tensor:
-    """CIoU on the cells that own a ship, and a focal loss that teaches each cell's score its box's IoU.
-
-    `weight` is positive on owning cells, 0 on background and negative on cells to ignore.
-    """
-    rows, owning = output[0][:, 0], weight > 0
-    found, wanted, share = rows[..., :4][owning], boxes[owning], weight[owning]
-    ordered = torch.cat([found[:, :2], torch.maximum(found[:, 2:], found[:, :2] + 0.5)], 1)
-    overlap_loss = complete_box_iou_loss(ordered, wanted)
-    sides = (wanted[:, 2:] - wanted[:, :2]).repeat(1, 2)
-    edge_loss = ((found - wanted).abs() / (sides + 8)).sum(1)
-    target = torch.zeros_like(weight)
-    target[owning] = 0.35 + 0.65 * (1 - overlap_loss.detach()).clamp(min=0)
-    entropy = functional.binary_cross_entropy_with_logits(rows[..., 4], target, reduction="none")
-    focus = torch.where(owning, weight.sqrt(), 2.0 * rows[..., 4].detach().sigmoid() ** 1.5 * (weight == 0))
-    return ((entropy * focus).sum() / 2 + (share * (2 * overlap_loss + edge_loss)).sum()) / len(rows)
+            rows.append(torch.stack([x - left, y - top, x + right, y + bottom, raw[:, 4]], 3).flatten(1, 2))
+        return torch.cat(rows, 1)[:, None], features[1]

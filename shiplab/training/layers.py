@@ -14,10 +14,10 @@ def normalise(rgb: torch.Tensor) -> torch.Tensor:
     return (rgb - 115.0) / 58.0
 
 
-def block(inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1) -> nn.Module:
-    """Convolution, batch normalisation and ReLU."""
+def block(inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1, active: bool = True) -> nn.Module:
+    """Convolution, batch normalisation and, if `active`, ReLU."""
     convolution = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, groups=groups, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True) if active else nn.Identity())
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from shiplab.media.executor import run
 from shiplab.media.files import PathLike
 from shiplab.media.images import IMAGE_SUFFIXES
 from shiplab.training import dehazer_patches, detector_patches, segmenter_patches
+from shiplab.training.pasting import Donors
 
 LIGHT_ENCODER = "tu-mobilenetv3_large_100.ra_in1k"
 
@@ -186,12 +187,14 @@ def train_detector(
 ) -> Path:
     """Train the one-stage detector and write an ONNX file for `--detector`. Sources are as for the segmenter."""
     output = _prepare(output, schedule)
-    from shiplab.training.detector_network import DetectorNetwork, detection_loss
+    from shiplab.training.detector_loss import detection_loss
+    from shiplab.training.detector_network import DetectorNetwork
 
-    plan = _Recipe("detector", encoder or LIGHT_ENCODER, 20, 8, ((512, 128), (352, 192), (512, 128), (288, 288)))
-    model = DetectorNetwork(plan.network, pretrained and _starts_fresh(output, schedule))
+    plan = _Recipe("detector", encoder or LIGHT_ENCODER, 20, 8, ((640, 128), (384, 224), (480, 160), (320, 320)))
+    model = DetectorNetwork(plan.network, pretrained and _starts_fresh(output, schedule), frozen=pretrained)
     labelled = _gather(sources, output, schedule)
-    patch = partial(detector_patches.patch, photos=[label for label in labelled if not label.is_exact])
+    photos = [label for label in labelled if not label.is_exact]
+    patch = partial(detector_patches.patch, photos=photos, donors=Donors(labelled))
     return _run(plan, schedule, model, detection_loss, labelled, patch, output, ["boxes", "features"])
 
 
