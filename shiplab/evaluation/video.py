@@ -22,13 +22,13 @@ from shiplab.media.files import PathLike, files_in
 from shiplab.media.video import VIDEO_SUFFIXES
 from shiplab.pipelines.calibrate import calibrate
 from shiplab.pipelines.inputs import load_camera
-from shiplab.pipelines.observe import TRACKERS
+from shiplab.pipelines.observe import DETECTION_PERIOD_S, TRACKERS
 from shiplab.pipelines.simulate import simulate
 from shiplab.pipelines.track import track
 from shiplab.renderer.scene.scenario import PAPER_SCENARIOS, SCENARIOS, builtin_scenario
 from shiplab.renderer.scene.simulation import Simulation
 from shiplab.vision.detections import Detections
-from shiplab.vision.detector import load_detector
+from shiplab.vision.detector import for_video, load_detector
 
 HAZE_LEVELS = (0.3, 0.5, 0.7)
 _FPS = 5  # the rate at which `track` detects, so more frames would only be interpolated
@@ -54,7 +54,7 @@ class _Remembering:
     """The bundled detector, run once on each picture however many trackers ask."""
 
     def __init__(self) -> None:
-        self._detector = load_detector()
+        self._detector = for_video(load_detector(), DETECTION_PERIOD_S)
         self._seen: dict[int, Detections] = {}
 
     def __call__(self, image: np.ndarray, least_score: float) -> Detections:

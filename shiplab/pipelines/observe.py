@@ -13,12 +13,14 @@ from shiplab.library.library import Library
 from shiplab.matching.fit import fit_fleet
 from shiplab.matching.verdict import verdict
 from shiplab.media.video import Video, VideoFrame
-from shiplab.tracking.pixels import STILL, Keyframe, Steadier, first_offset, measure_outline, moved, own_part
+from shiplab.tracking.pixels import Keyframe, measure_outline, own_part
 from shiplab.tracking.samples import Fix, Sample
+from shiplab.tracking.shake import STILL, Steadier, first_offset, inverse, moved
 from shiplab.tracking.ship_tracker import ShipTracker
 from shiplab.tracking.trackers import DeepSort, Sort, Tracker
 from shiplab.vision.dehazers import AirlightDehazer, unveil
 from shiplab.vision.detections import Detections, Detector
+from shiplab.vision.detector import for_video
 from shiplab.vision.segmenter import DeepLabSegmenter, Segment, paste
 
 TRACKERS = ("ship", "deepsort", "sort")
@@ -134,12 +136,15 @@ class Observer:
         for frame in video:
             if frame.number == 1:
                 tracker = self._begin((frame.grey.shape[1], len(frame.grey)))
-                steadier = Steadier(rows := self._shore_rows(len(frame.grey)))
+                height, width = frame.grey.shape
+                lens = self.camera or Camera((width, height), 1.2 * width, 1.0)
+                steadier = Steadier(rows := self._shore_rows(height), lens.matrix)
+                detector = for_video(self.detector, self.step_s) if self.detector else None
             if frame.grey.shape[::-1] != self.frame_size:
                 video.loss = f"frame {frame.number} has another size, so the rest was left out"
                 return
             if frame.time_s < due_s and self.detections is None:
-                shaking = frame.time_s - steadier.shaken_s < 2
+                shaking = steadier.is_shaking(frame.time_s)
                 yield Tick(
                     frame.number, frame.time_s, steadier(frame.grey, frame.time_s, boxes) if shaking else to_steady, {}
                 )
@@ -150,19 +155,21 @@ class Observer:
                 if transmission.mean() < (_HAZY if self.dehaze == "auto" else 1):
                     image, self.dehazed_s = unveil(image, transmission, airlight), self.dehazed_s + self.step_s
             found = (
-                self.detector(image, tracker.least_score)
-                if self.detector
+                detector(image, tracker.least_score)
+                if detector
                 else self._given(frame.number, tracker.least_score)
             )
             boxes = found.boxes
             if frame.number == 1:
-                steadier = Steadier(rows, offset := first_offset(video.again() or (), rows, boxes))
+                steadier = Steadier(rows, lens.matrix, offset := first_offset(video.again() or (), steadier, boxes))
                 if offset is not STILL and self.camera and (record := self.camera.calibration):
                     wider = np.add(record.covariance, np.diag([0, _SHAKEN_DEG**2, _SHAKEN_DEG**2, 0, 0])).tolist()
                     self.camera = replace(self.camera, calibration=replace(record, covariance=tuple(map(tuple, wider))))
             to_steady, self.moved_px = steadier(frame.grey, frame.time_s, boxes), steadier.offset_px
             samples = self._track(tracker, frame.time_s, found, to_steady)
-            if segmenter and self.camera:
+            if steadier.is_lost:
+                samples = {n: replace(sample, usable=np.zeros(4, bool)) for n, sample in samples.items()}
+            elif segmenter and self.camera:
                 studies = {n: study for n, study in studies.items() if frame.time_s - study.time_s < 10}
                 waiting = sorted(samples, key=lambda n: studies.setdefault(n, _Study()).time_s)[:_STUDIES_A_STEP]
                 for n in (
@@ -184,7 +191,7 @@ class Observer:
         others: list[Sample],
         study: _Study,
     ) -> None:
-        to_raw = cv2.invertAffineTransform(to_steady)
+        to_raw = inverse(to_steady)
         box, nearby = moved(sample.edges, to_raw), moved(np.reshape([other.box for other in others], (-1, 4)), to_raw)
         segment = segmenter.outline(image, box, 1.0 if self.library else 0.5)
         sample.outline = measure_outline(segment, box, nearby, to_steady)
@@ -201,7 +208,7 @@ class Observer:
                 [Segment(own_part(segment, box, nearby[nearby[:, 3] > box[3]]), segment.left, segment.top)], image.shape
             )
             sample.fixes = self._fit(
-                mask if to_steady is STILL else cv2.warpAffine(mask, to_steady, mask.shape[::-1]), study
+                mask if to_steady is STILL else cv2.warpPerspective(mask, to_steady, mask.shape[::-1]), study
             )
 
     def _fit(self, mask: np.ndarray, study: _Study) -> tuple[Fix, ...]:

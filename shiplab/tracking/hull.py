@@ -1,4 +1,4 @@
-"""A plain hull of some length and beam, as the camera sees it. It is the same at both ends."""
+"""A plain hull of some length and beam, as the camera sees it. One end may be blunter than the other."""
 
 import numpy as np
 
@@ -10,6 +10,7 @@ _DECK = np.array(
     [(0.5, 0.17), (0.33, 0.5), (-0.33, 0.5), (-0.5, 0.17), (-0.5, -0.17), (-0.33, -0.5), (0.33, -0.5), (0.5, -0.17)]
 )
 _WATERLINE = _DECK * np.where(np.abs(_DECK[:, :1]) > 0.4, (0.94, 0.7), (0.8, 0.98))
+_ENDS = np.tile(np.round(_DECK[:, 0] * 1.2), 2)
 
 HANG_MEMORY_S = 30.0  # how far a box hangs below the waterline drifts about this slowly
 
@@ -26,11 +27,15 @@ def axes(heading_rad: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def hull_pixels(
-    camera: Camera, places: np.ndarray, heading_rad: np.ndarray, length_m: float, beam_m: float
+    camera: Camera, places: np.ndarray, heading_rad: np.ndarray, length_m: float, beam_m: float, taper: float = 0.0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For hulls at places (n, 2): their boxes' left, right and bottom (n, 3), and their waterlines (n, 8, 2)."""
+    """For hulls at places (n, 2): their boxes' left, right and bottom (n, 3), and their waterlines (n, 8, 2).
+
+    `taper`, from -1 to 1, sharpens the end that lies ahead and squares the other.
+    """
     ahead, port = axes(heading_rad)
     plan = np.vstack([_DECK, _WATERLINE]) * (length_m, beam_m)
+    plan[:, 1] *= 1 - taper * _ENDS
     corners = places[:, None] + plan[:, :1] * ahead[:, None] + plan[:, 1:] * port[:, None]
     pixels = sea_to_pixels(camera, corners.reshape(-1, 2)).reshape(corners.shape)
     return np.column_stack([pixels[:, :8, 0].min(1), pixels[:, :8, 0].max(1), pixels[:, 8:, 1].max(1)]), pixels[:, 8:]

@@ -14,13 +14,16 @@ from shiplab.tracking.samples import Fix, Sample
 from shiplab.tracking.smoother import Term
 
 # The constants. All but the first two are in sigmas: how far boxes are too wide and hang too low, the same for
-# outlines, how deep in the hull the followed pixels lie, and five for the camera.
-LOG_LENGTH, LOG_BEAM, BOX_WIDTH, BOX_HANG, OUTLINE_WIDTH, OUTLINE_HANG, FLOW_DEPTH, CAMERA, CONSTANTS = *range(8), 12
+# outlines, how deep in the hull the followed pixels lie and how that changes along it, the hull's taper, and four for
+# the camera.
+LOG_LENGTH, LOG_BEAM, BOX_WIDTH, BOX_HANG, OUTLINE_WIDTH, OUTLINE_HANG, FLOW_DEPTH, FLOW_SLOPE, TAPER = range(9)
+CAMERA, CONSTANTS = 9, 13
 
 _BOX_MEMORY_S, _OUTLINE_MEMORY_S = 3.0, 2.5  # errors persist for about this long
 
 
-def _worth(times_s: np.ndarray, memory_s: float) -> np.ndarray:
+def worth_of(times_s: np.ndarray, memory_s: float) -> np.ndarray:
+    """How much of an independent measurement each is, when errors persist for this long."""
     return np.minimum(np.gradient(times_s) / memory_s, 1) if len(times_s) > 1 else np.ones(len(times_s))
 
 
@@ -33,18 +36,16 @@ class HullTerms:
 
     def __init__(self, camera: Camera) -> None:
         self._lens, pinhole = camera, replace(camera, distortion=(), calibration=None)
-        values, vectors = np.linalg.eigh(hull.camera_covariance(camera))
-        spread = vectors * np.sqrt(values.clip(0))
-        spread[0] = 0  # azimuth turns the whole track, and changes no speed
+        values, vectors = np.linalg.eigh(hull.camera_covariance(camera)[1:, 1:])
+        spread = np.pad(vectors * np.sqrt(values.clip(0)), ((1, 0), (0, 0)))  # azimuth changes no speed
         self._nudged = lru_cache(maxsize=16)(lambda sigmas: pinhole.nudged(spread @ np.clip(sigmas, -8, 8)))
 
     def _camera(self, constants: np.ndarray) -> Camera:
         return self._nudged(tuple(constants[CAMERA:]))
 
     def _hull(self, states: np.ndarray, constants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return hull.hull_pixels(
-            self._camera(constants), states[:, :2], states[:, 2], *np.exp(constants[:2].clip(-2, 8))
-        )
+        (length, beam), taper = np.exp(constants[:2].clip(-2, 8)), np.tanh(0.8 * constants[TAPER])
+        return hull.hull_pixels(self._camera(constants), states[:, :2], states[:, 2], length, beam, taper)
 
     def boxes(self, samples: Sequence[Sample]) -> Term:
         """The left, right and bottom edges that are the ship's own."""
@@ -69,7 +70,7 @@ class HullTerms:
             ) / sigma
 
         memories = (_BOX_MEMORY_S, _BOX_MEMORY_S, hull.HANG_MEMORY_S)
-        return Term([times], residuals, np.column_stack([_worth(times, memory_s) for memory_s in memories]))
+        return Term([times], residuals, np.column_stack([worth_of(times, memory_s) for memory_s in memories]))
 
     def outlines(self, samples: Sequence[Sample], pixel_m: float) -> list[Term]:
         """The segmented ends and waterline. Waves and wash hide a little of the hull, whatever the range."""
@@ -91,7 +92,7 @@ class HullTerms:
             rows = hull.near_side(waterlines, np.nan_to_num(points[:, 2:, 0])) + hang_px * constants[OUTLINE_HANG]
             return np.hstack([ends, (rows - points[:, 2:, 1]) / (0.15 + 1.2 * hang_px + 0.002 * width)])
 
-        return [Term([times], residuals, _worth(times, _OUTLINE_MEMORY_S))]
+        return [Term([times], residuals, worth_of(times, _OUTLINE_MEMORY_S))]
 
     def flows(self, samples: Sequence[Sample], start_s: float) -> list[Term]:
         """Points fixed to the hull's near side must move as the ship's pixels did."""
@@ -101,6 +102,8 @@ class HullTerms:
         anchors = np.array([flow.centre_px + cross * flow.spread_px for _, flow in own])
         spreads, change = np.array([f.spread_px for _, f in own]), np.array([f.change for _, f in own])
         sigma = np.array([f.sigma for _, f in own]) + np.abs(change) * (0.006, 0.15, 0.15) + (0.04, 2e-4, 5e-4)
+        # Corners come and go on faces that look every way, and each face foreshortens at its own rate.
+        sigma[:, 1] += 0.08 * np.abs(change[:, 0]) / self._lens.matrix[0, 0]
         pixels = self._lens.undistort(anchors.reshape(-1, 2))
 
         def residuals(before: np.ndarray, after: np.ndarray, constants: np.ndarray) -> np.ndarray:
@@ -115,6 +118,7 @@ class HullTerms:
                 np.sum(place * ahead, 2) * along / length**2 + np.sum(place * port, 2) * across / beam**2
             ) / metric
             distance = middle + (0.16 * constants[FLOW_DEPTH] - 0.3) / np.sqrt(metric)
+            distance += 0.2 * constants[FLOW_SLOPE] * cross[:, 0] * spreads[:, :1] * distance / camera.matrix[0, 0]
             offset = rays[..., :2] * distance[..., None] - place
             new_ahead, new_port = (axis[:, None] for axis in hull.axes(after[:, 2]))
             there = (
@@ -150,13 +154,4 @@ class HullTerms:
             turned = wrap_180(np.degrees([states[:, 2], np.arctan2(states[:, 0], states[:, 1])]) - [heading, bearing])
             return np.column_stack([*turned, np.log(np.hypot(states[:, 0], states[:, 1]) / (range_m * zoom))]) / sigma
 
-        return Term([times], residuals, _worth(times, 1.5))
-
-
-def keel(times_s: np.ndarray, leeway_m_s: float) -> Term:
-    """Ships move along their keel."""
-    return Term(
-        [times_s],
-        lambda states, _: np.sum(states[:, 3:] * hull.axes(states[:, 2])[1], 1, keepdims=True) / leeway_m_s,
-        _worth(times_s, 8.0),
-    )
+        return Term([times], residuals, worth_of(times, 1.5))

@@ -9,7 +9,6 @@ from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-import cv2
 import numpy as np
 
 from shiplab.formats.ais import Vessel, iso_time
@@ -19,8 +18,8 @@ from shiplab.geometry.camera import Camera
 from shiplab.geometry.site import to_geographic
 from shiplab.media.executor import run
 from shiplab.tracking.ais_match import AisShip, Comparison, Tolerance, match_ships
-from shiplab.tracking.pixels import STILL, moved
 from shiplab.tracking.samples import Sample
+from shiplab.tracking.shake import inverse, moved
 from shiplab.tracking.speed import Estimate, hull_speed, paper_speed
 from shiplab.tracking.spurious import is_spurious
 
@@ -168,7 +167,7 @@ class Ledger:
         boxes = np.column_stack([np.interp(times, known, side) for side in np.array([s.box for s in samples]).T])
         boxes = np.array(
             [
-                box if t is STILL else moved(box, cv2.invertAffineTransform(t))
+                moved(box, inverse(t))
                 for box, (_, _, t) in zip(boxes, frames, strict=True)
             ]
         )

@@ -1,108 +1,13 @@
-"""Sub-pixel measurements on the picture itself: camera shake, and each ship's outline and motion."""
+"""Sub-pixel measurements on the picture itself: each ship's outline and motion."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from shiplab.media.video import VideoFrame
 from shiplab.tracking.samples import Flow, Outline
+from shiplab.tracking.shake import follow, moved
 from shiplab.vision.segmenter import Segment
-
-STILL = np.eye(2, 3)
-_STILL_PX = 0.35  # less apparent motion than this is the estimate's own noise
-_LEAST_POINTS = 12
-_REFERENCE_S = _MEAN_S = 10.0
-
-
-def moved(points: np.ndarray, transform: np.ndarray) -> np.ndarray:
-    """Points, or a box's two corners, under a 2x3 transform."""
-    return (
-        points
-        if transform is STILL
-        else (points.reshape(-1, 2) @ transform[:, :2].T + transform[:, 2]).reshape(points.shape)
-    )
-
-
-def _follow(
-    before: np.ndarray, after: np.ndarray, points: np.ndarray, guess: np.ndarray, levels: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Where points went, and which of them lead back to where they started."""
-    options = {"winSize": (13, 13), "maxLevel": levels, "flags": cv2.OPTFLOW_USE_INITIAL_FLOW, "minEigThreshold": 1e-6}
-    there, found, _ = cv2.calcOpticalFlowPyrLK(before, after, points, guess.astype(np.float32), **options)
-    back, found_back, _ = cv2.calcOpticalFlowPyrLK(after, before, there, points.copy(), **options)
-    return there, (found & found_back).ravel().astype(bool) & (np.linalg.norm(back - points, axis=1) < 0.3)
-
-
-class Steadier:
-    """Measures camera shake against the shore in a band of `rows`, since cloud and water move.
-
-    `shaken_s` is when it last saw the view move, and `offset_px` how far the view is from where it began.
-    """
-
-    def __init__(self, rows: slice, first: np.ndarray = STILL) -> None:
-        self._rows, self._origin, self._last, self._to_steady = (
-            rows,
-            np.array([0, rows.start], np.float32),
-            first,
-            first,
-        )
-        self._reference, self._points = np.zeros((1, 1), np.uint8), np.zeros((0, 2), np.float32)
-        self._reference_s = self._found_s = self.shaken_s = -np.inf
-        self.offset_px = 0.0
-
-    def _turn(self, band: np.ndarray, ships: np.ndarray) -> np.ndarray | None:
-        """The transform back to the reference picture: STILL if it is only noise, None if the shore was not found."""
-        covered = np.all((self._points[:, None] > ships[:, :2]) & (self._points[:, None] < ships[:, 2:]), axis=2).any(1)
-        if len(points := self._points[~covered]) < _LEAST_POINTS:
-            return None
-        there, good = _follow(self._reference, band, points, points, 3)
-        if good.sum() < max(_LEAST_POINTS, 0.2 * len(points)):
-            return None
-        before, after = points[good] + self._origin, there[good] + self._origin
-        # A turning camera moves the picture's sides further than its middle.
-        tolerance_px = 0.5 + 0.1 * float(np.linalg.norm(np.median(after - before, axis=0)))
-        turn, agreed = cv2.estimateAffinePartial2D(after, before, ransacReprojThreshold=tolerance_px)
-        shore = before[agreed[:, 0] > 0]
-        if len(shore) < max(_LEAST_POINTS, 0.6 * len(before)) or np.ptp(shore[:, 0]) < 0.25 * band.shape[1]:
-            return None
-        return turn if np.median(np.linalg.norm(moved(shore, turn) - shore, axis=1)) > _STILL_PX else STILL
-
-    def __call__(self, grey: np.ndarray, time_s: float, boxes: np.ndarray) -> np.ndarray:
-        """The transform from this frame's pixels to the steadied picture's. Ships' `boxes` are not shore."""
-        band, ships = np.ascontiguousarray(grey[self._rows]), boxes - np.tile(self._origin, 2) + (-12, -12, 12, 12)
-        if len(band) < 16:
-            return STILL
-        turn = self._turn(band, ships)
-        if turn is not None and turn is not STILL:
-            self._last, self.shaken_s = self._to_steady @ np.vstack([turn, (0, 0, 1)]), time_s
-        elif turn is STILL or time_s - self._found_s > 1:  # what is lost so soon was water
-            self._last = self._to_steady
-        self._found_s = self._found_s if turn is None else time_s
-        centre = np.array(grey.shape[::-1]) / 2
-        self.offset_px = float(np.linalg.norm(moved(centre, self._last) - centre))
-        if time_s - self._reference_s > _REFERENCE_S:
-            free = np.full(band.shape, 255, np.uint8)
-            for left, top, right, bottom in ships.astype(int).clip(0):
-                free[top:bottom, left:right] = 0
-            corners = cv2.goodFeaturesToTrack(band, 90, 0.005, band.shape[1] / 70, mask=free, blockSize=5)
-            self._points = np.zeros((0, 2), np.float32) if corners is None else corners.reshape(-1, 2)
-            self._reference, self._reference_s, self._to_steady = band.copy(), time_s, self._last
-        return self._last
-
-
-def first_offset(frames: Iterable[VideoFrame], rows: slice, boxes: np.ndarray) -> np.ndarray:
-    """The transform from a shaking video's first frame to its mean attitude, which the camera file describes."""
-    steadier, transforms, due_s = Steadier(rows), [], 0.0
-    for frame in frames:
-        if frame.time_s > (_MEAN_S if frame.time_s - steadier.shaken_s < 2 else 1):
-            break
-        if frame.time_s >= due_s:
-            transforms.append(steadier(frame.grey, frame.time_s, boxes))
-            due_s += 0.11
-    shaken = sum(transform is not STILL for transform in transforms) > 0.7 * len(transforms)
-    return cv2.invertAffineTransform(np.mean(transforms, axis=0)) if shaken else STILL
 
 
 def own_part(segment: Segment, box: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -192,7 +97,7 @@ class Keyframe:
             return None
         origin = np.clip(np.rint(self.origin + shift), 0, grey.shape[::-1] - size).astype(int)
         patch = np.ascontiguousarray(grey[origin[1] : origin[1] + size[1], origin[0] : origin[0] + size[0]])
-        there, good = _follow(self.patch, patch, self.points, self.points + self.origin + shift - origin, 1)
+        there, good = follow(self.patch, patch, self.points, self.points + self.origin + shift - origin, 1)
         before, after = moved(self.points[good] + self.origin, self.to_steady), moved(there[good] + origin, to_steady)
         if len(before) < 6:
             return None

@@ -7,6 +7,8 @@ import numpy as np
 from scipy.interpolate import BSpline
 
 KNOT_S = 2.0
+HEAVY_TAILS = 6.0  # degrees of freedom
+_ROUNDS = 14
 _STEPS = (1e-3, 1e-3, 1e-5, 1e-4, 1e-4)  # for slopes in east, north, heading and the two velocities
 
 
@@ -41,9 +43,12 @@ class Path:
         return np.hstack([bases[0] @ coefficients, bases[1] @ coefficients[:, :2]])
 
     def solve(
-        self, x: np.ndarray, terms: Sequence[Term], linear: np.ndarray, targets: np.ndarray, rounds: int = 14
+        self, x: np.ndarray, terms: Sequence[Term], linear: np.ndarray, targets: np.ndarray, tails: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, float]:
-        """Minimise the terms and the rows of `linear @ x - targets`. Returns x, its covariance and the cost."""
+        """Minimise the terms and the rows of `linear @ x - targets`. Returns x, its covariance and the cost.
+
+        Every residual follows Student's t; `tails` are the linear rows' degrees of freedom.
+        """
         bases, first = [[(self.basis(t), self.basis(t, 1)) for t in term.times] for term in terms], 3 * self.count
         worth = np.concatenate(
             [
@@ -52,6 +57,8 @@ class Path:
             ]
             + [np.ones(len(linear))]
         )
+
+        tails = np.append(np.full(len(worth) - len(linear), HEAVY_TAILS), tails)
 
         def residuals(at: np.ndarray) -> np.ndarray:
             return np.nan_to_num(
@@ -62,14 +69,14 @@ class Path:
             )
 
         def cost_of(values: np.ndarray) -> float:
-            return float(worth @ np.log1p(values**2 / 6)) * 3  # Student's t, with 6 degrees of freedom
+            return float(worth @ (tails * np.log1p(values**2 / tails))) / 2
 
         values, damping = residuals(x), 1e-7
-        for _ in range(rounds):
+        for _ in range(_ROUNDS):
             slopes = np.nan_to_num(
                 np.vstack([self._slopes(x, term, b, first) for term, b in zip(terms, bases, strict=True)] + [linear])
             )
-            weighted = slopes.T * (worth / (1 + values**2 / 6))
+            weighted = slopes.T * (worth / (1 + values**2 / tails))
             normal, cost = weighted @ slopes, cost_of(values)
             for _ in range(7):
                 trial = x - np.linalg.solve(normal + np.diag(damping * np.diag(normal) + 1e-12), weighted @ values)

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import softmax
 
 from shiplab.formats.ais import Vessel
 from shiplab.geometry.angles import wrap_180, wrap_360
@@ -12,14 +13,14 @@ from shiplab.geometry.camera import Camera
 from shiplab.geometry.sea import pixels_to_sea
 from shiplab.geometry.site import KNOT_M_S
 from shiplab.tracking import hull
-from shiplab.tracking.hull_terms import CONSTANTS, LOG_BEAM, LOG_LENGTH, HullTerms, keel
+from shiplab.tracking.hull_terms import CONSTANTS, LOG_LENGTH, HullTerms
+from shiplab.tracking.motion import HELMS, SEEN_HELM, Beliefs
 from shiplab.tracking.samples import Fix, Sample
-from shiplab.tracking.smoother import KNOT_S, Path
+from shiplab.tracking.smoother import Path
 
 METHODS = ("hull", "paper")
 PAPER_STEP_S = 1.0
-_ACCELERATION, _JERK = 0.035, 0.008  # typical, in metres and seconds, for a ship of 50 m
-_TURN_RATE, _TURN_CHANGE = 0.004, 0.0012  # in radians and seconds
+DEBUG=__import__("os").environ.get("DBG")
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,33 +115,6 @@ def _choose_fixes(samples: Sequence[Sample], velocity: np.ndarray) -> list[tuple
     return min(paths, key=lambda entry: entry[0])[1]
 
 
-def _beliefs(
-    path: Path, length_m: float, heading_rad: float, vessel: Vessel | None, sees_turns: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """The linear rows: smoothness of the path, the hull's proportions, and each bias near zero."""
-    first, nimble = 3 * path.count, float(np.clip(50 / length_m, 0.4, 6)) ** 0.6
-    unit, rows, targets = np.eye(first + CONSTANTS), [], []
-    # Boxes cannot tell a turn from a change of range, so they lean on ships mostly steering straight. A fit can.
-    swing = 12 if sees_turns else 1
-    travel, turning = {2: _ACCELERATION, 3: _JERK}, {1: swing * _TURN_RATE, 2: swing * _TURN_CHANGE}
-    for axis, sigmas in enumerate([travel, travel, turning]):
-        for (order, sigma), looser in zip(sigmas.items(), (2, 1), strict=True):  # the lower order lasts several knots
-            rows += list(
-                np.diff(unit[axis * path.count : (axis + 1) * path.count], order, axis=0)
-                / (KNOT_S**order * sigma * nimble * looser)
-            )
-    rows += list(unit[first + 2 :])
-    targets += [0.0] * len(rows)
-    length, beam = unit[first + LOG_LENGTH], unit[first + LOG_BEAM]
-    stated = [(length, vessel.length_m, 0.01), (beam, vessel.beam_m, 0.05)] if vessel else []
-    priors = [(row, math.log(size), share + 0.4 / size) for row, size, share in stated if size]
-    priors += [(beam - 0.68 * length, math.log(hull.usual_beam_m(1)), 0.25), (length, math.log(50), 1.5)]
-    priors += [(unit[2 * path.count : first].mean(0), heading_rad, 1.0)]  # an axis is never more than 90 deg out
-    return np.array(rows + [row / sigma for row, _, sigma in priors]), np.array(
-        targets + [value / sigma for _, value, sigma in priors]
-    )
-
-
 def hull_speed(
     samples: Sequence[Sample], camera: Camera, times_s: np.ndarray, vessel: Vessel | None = None
 ) -> Estimate | str:
@@ -187,17 +161,37 @@ def _fit_hull(samples: Sequence[Sample], camera: Camera, times_s: np.ndarray, ve
     length_m = (vessel and vessel.length_m) or max(
         float(np.median(widths_m / np.maximum(across + 0.2 * (1 - across), 0.2))), 1
     )
-    start = np.concatenate(
-        [*coefficients.T, smoothed(heading), np.log([length_m, hull.usual_beam_m(length_m)]), np.zeros(CONSTANTS - 2)]
-    )
-    leeway = 0.05 + float(np.median(speed)) * (0.3 if fixes else 0.05)
+    constants = np.pad(np.log([length_m, hull.usual_beam_m(length_m)]), (0, CONSTANTS - 2))
     measured = [terms.fixes(fixes)] if fixes else [terms.boxes(samples), *terms.outlines(samples, pixel_m)]
-    measured += [*terms.flows(samples, known[0]), keel(np.linspace(known[0], known[-1], path.count), leeway)]
-    with np.errstate(all="ignore"):
-        x, covariance, _ = path.solve(
-            start, measured, *_beliefs(path, length_m, float(heading.mean()), vessel, bool(fixes))
-        )
-    return _read_off(path, x, covariance, np.clip(times_s, known[0], known[-1]), bool(fixes))
+    measured += terms.flows(samples, known[0])
+    estimates, evidence = [], []
+    for helm in [SEEN_HELM] if fixes else HELMS:
+        beliefs = Beliefs(path, helm, length_m, float(heading.mean()), float(np.median(speed)), vessel)
+        turn = helm.first_turn_rad * np.linspace(-0.6, 0.6, path.count)
+        legs = np.diff(coefficients @ (1, 1j), prepend=coefficients[0] @ (1, 1j))
+        bend_m = np.cumsum(legs * (np.exp(-1j * turn) - 1))
+        bent = coefficients @ (1, 1j) + bend_m - bend_m.mean()
+        start = np.concatenate([bent.real, bent.imag, smoothed(heading) + turn, constants])
+        with np.errstate(all="ignore"):
+            x, covariance, cost = path.solve(
+                start, measured + beliefs.terms, beliefs.rows, beliefs.targets, beliefs.tails
+            )
+        estimates.append(_read_off(path, x, covariance, np.clip(times_s, known[0], known[-1]), bool(fixes)))
+        evidence.append(beliefs.log_weight - cost + np.linalg.slogdet(covariance)[1] / 2)
+    if DEBUG:print(np.round(evidence,1),["%.2f/%.2f %.0f"%(e.speed_kn.mean(),e.sigma_kn.mean(),e.length_m) for e in estimates])
+    return _blend(estimates, softmax(evidence))
+
+
+def _blend(estimates: Sequence[Estimate], chances: np.ndarray) -> Estimate:
+    """The likeliest estimate, with the speed of them all. Their disagreement adds to its sigma."""
+    speeds = np.array([estimate.speed_kn for estimate in estimates])
+    apart = speeds - chances @ speeds
+    return replace(
+        estimates[chances.argmax()],
+        speed_kn=chances @ speeds,
+        sigma_kn=np.sqrt(chances @ (np.square([e.sigma_kn for e in estimates]) + apart**2)),
+        mean_sigma_kn=math.sqrt(chances @ (np.square([e.mean_sigma_kn for e in estimates]) + apart.mean(1) ** 2)),
+    )
 
 
 def _read_off(path: Path, x: np.ndarray, covariance: np.ndarray, times_s: np.ndarray, with_heading: bool) -> Estimate:

@@ -1,6 +1,7 @@
 """Detectors in ONNX: the bundled one, and YOLOv5 or YOLOv8-family exports."""
 
 import ast
+from collections import deque
 from pathlib import Path
 
 import cv2
@@ -18,6 +19,7 @@ from shiplab.vision.scales import FINE_LARGEST_PX, FINE_PIXELS, WHOLE_PIXELS
 
 DEFAULT_SCORE = 0.4
 _MOST_CANDIDATES = 1000
+_SURVEY_S = 1.0
 _SURE, _MOST_CHECKED, _CHECK_PX = 0.8, 6, 100
 
 
@@ -90,11 +92,11 @@ class ShipDetector:
         mirrored = np.array([[high[0] - 1 - box[2], box[1] - low[1], high[0] - 1 - box[0], box[3] - low[1]]])
         return float(scores[overlaps(mirrored, boxes)[0] > 0.45].max(initial=0))
 
-    def __call__(self, image: np.ndarray, least_score: float = DEFAULT_SCORE) -> Detections:
-        """The ships in an RGB uint8 image that score at least this, the surest first."""
+    def __call__(self, image: np.ndarray, least_score: float = DEFAULT_SCORE, rows: slice = slice(None)) -> Detections:
+        """The ships in an RGB uint8 image, or in some `rows` of it, that score at least this, the surest first."""
         height, width = image.shape[:2]
         whole, fine = (WHOLE_PIXELS / (width * height)) ** 0.5, min((FINE_PIXELS / (width * height)) ** 0.5, 1)
-        floor, scale = 0.6 * least_score, whole
+        floor, scale, image, height = 0.6 * least_score, whole, image[rows], len(image[rows])
         small_size, fine_size = ((max(round(width * s), 1), max(round(height * s), 1)) for s in (whole, fine))
         finely = cv2.resize(image, fine_size) if fine > 0.5 else resize(image, fine_size)  # area averaging is slow here
         boxes, scores, sides, features = self._look(resize(finely, small_size), image, floor)
@@ -121,8 +123,31 @@ class ShipDetector:
             ],
             (len(boxes), len(features)),
         )
-        found = Detections(boxes, scores, looks / np.linalg.norm(looks, axis=1, keepdims=True))
+        found = Detections(boxes + np.tile((0, rows.start or 0), 2), scores, looks / np.linalg.norm(looks, axis=1, keepdims=True))
         return found.select(np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= least_score)])
+
+
+class _Watcher:
+    """Surveys one frame in `every`, and between them looks only at the rows where it last saw ships."""
+
+    def __init__(self, detector: ShipDetector, every: int) -> None:
+        self._detector, self._every, self._calls = detector, every, 0
+        self._lately: deque[np.ndarray] = deque(maxlen=2 * every)
+
+    def __call__(self, image: np.ndarray, least_score: float = DEFAULT_SCORE) -> Detections:
+        rows = slice(None)
+        if self._calls % self._every and len(boxes := np.concatenate(self._lately)):
+            margin = 0.04 * len(image) + 0.3 * (boxes[:, 3] - boxes[:, 1])
+            rows = slice(max(int(np.min(boxes[:, 1] - margin)), 0), int(np.max(boxes[:, 3] + margin)) + 1)
+        found = self._detector(image, least_score, rows)
+        self._calls += 1
+        self._lately.append(found.boxes)
+        return found
+
+
+def for_video(detector: Detector, step_s: float) -> Detector:
+    """A detector for one video's frames, this far apart. The bundled kind then skips empty sky and sea."""
+    return _Watcher(detector, max(round(_SURVEY_S / step_s), 1)) if isinstance(detector, ShipDetector) else detector
 
 
 class YoloDetector:

@@ -1,0 +1,80 @@
+"""What is believed about a ship before it is seen: how it moves, and its proportions."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from shiplab.formats.ais import Vessel
+from shiplab.tracking import hull
+from shiplab.tracking.hull_terms import CONSTANTS, FLOW_DEPTH, LOG_BEAM, LOG_LENGTH, worth_of
+from shiplab.tracking.smoother import HEAVY_TAILS, KNOT_S, Path, Term
+
+_ACCELERATION, _JERK = 0.07, 0.008  # typical, in metres and seconds, for a ship of 50 m
+_TURN_RATE, _TURN_CHANGE = 0.008, 0.0012  # in radians and seconds
+_THIN_TAILS = 1000.0
+
+
+@dataclass(frozen=True, slots=True)
+class Helm:
+    """One way of steering. `swing` scales the usual turning, and `leeway` is sideways speed as a share of speed.
+
+    Its fit starts from a path bent by `first_turn_rad`.
+    """
+
+    swing: float
+    leeway: float
+    chance: float
+    first_turn_rad: float = 0.0
+
+
+# Boxes can hardly tell a turn from a change of range, so each helm is fitted and weighed by its evidence.
+HELMS = (Helm(1, 0.05, 0.9), Helm(8, 0.15, 0.05, -0.5), Helm(8, 0.15, 0.05, 0.5))
+SEEN_HELM = Helm(12, 0.3, 1)  # a library's fit sees the heading itself
+
+
+def _surge_and_sway(states: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.sum(states[:, 3:] * axis, 1) for axis in hull.axes(states[:, 2])])
+
+
+class Beliefs:
+    """The `terms` and linear `rows`, `targets` and `tails` for `Path.solve`, with their `log_weight` as a prior."""
+
+    def __init__(
+        self, path: Path, helm: Helm, length_m: float, heading_rad: float, speed_m_s: float, vessel: Vessel | None
+    ) -> None:
+        first, nimble = 3 * path.count, float(np.clip(50 / length_m, 0.4, 6)) ** 0.6
+        times, leeway_m_s = path.knots_s[3:-3], 0.05 + helm.leeway * speed_m_s
+        keel_worth = worth_of(times, 8.0)
+        self.log_weight = (
+            math.log(helm.chance) - (path.count - 1) * math.log(helm.swing) - keel_worth.sum() * math.log(leeway_m_s)
+        )
+        self.terms = [Term([times], lambda states, _: _surge_and_sway(states)[:, 1:] / leeway_m_s, keel_worth)]
+        # A ship carries its speed round a turn, so speed is steady in the ship's own frame.
+        for order, sigma in enumerate((_ACCELERATION, _JERK)[: len(times) - 1], 1):
+            self.terms.append(self._steady(times, order, sigma * nimble))
+        unit, rows = np.eye(first + CONSTANTS), []
+        travel = {3: _JERK * (3 + helm.swing)}
+        for axis, sigmas in enumerate([travel, travel, {1: helm.swing * _TURN_RATE, 2: helm.swing * _TURN_CHANGE}]):
+            for order, sigma in sigmas.items():
+                own = unit[axis * path.count : (axis + 1) * path.count]
+                rows += [(row, 0.0, KNOT_S**order * sigma * nimble, HEAVY_TAILS) for row in np.diff(own, order, axis=0)]
+        rows += [(unit[first + k], 0, 1, _THIN_TAILS if k == FLOW_DEPTH else HEAVY_TAILS) for k in range(2, CONSTANTS)]
+        length, beam = unit[first + LOG_LENGTH], unit[first + LOG_BEAM]
+        stated = [(length, vessel.length_m, 0.01), (beam, vessel.beam_m, 0.05)] if vessel else []
+        rows += [(row, math.log(size), share + 0.4 / size, HEAVY_TAILS) for row, size, share in stated if size]
+        rows += [
+            (beam - 0.68 * length, math.log(hull.usual_beam_m(1)), 0.22, _THIN_TAILS),
+            (length, math.log(50), 1.5, HEAVY_TAILS),
+            (unit[2 * path.count : first].mean(0), heading_rad, 1.0, HEAVY_TAILS),  # an axis is at most 90 deg out
+        ]
+        matrix, targets, sigma_of_row, self.tails = (np.array(part, float) for part in zip(*rows, strict=True))
+        self.rows, self.targets = matrix / sigma_of_row[:, None], targets / sigma_of_row
+
+    @staticmethod
+    def _steady(times_s: np.ndarray, order: int, sigma: float) -> Term:
+        def residuals(*arguments: np.ndarray) -> np.ndarray:
+            speeds = [_surge_and_sway(states) for states in arguments[:-1]]
+            return np.diff(speeds, order, axis=0)[0] / (KNOT_S**order * sigma)
+
+        return Term([times_s[k : len(times_s) - order + k] for k in range(order + 1)], residuals)
