@@ -24,6 +24,12 @@ def check_choice(name: str, value: str, choices: Collection[str]) -> None:
         raise InputError(f"{name} is {value!r}; choose one of {', '.join(choices)}.")
 
 
+def check_predictions(predictions: object, data: object) -> None:
+    """Refuse another method's predictions for a benchmark's own, unseen scenes."""
+    if predictions and not data:
+        raise InputError("--predictions needs --data, the folder that they are about.")
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import a module that only an optional extra installs."""
     try:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from shiplab.errors import InputError, import_extra
+from shiplab.errors import InputError, check_predictions, import_extra
 from shiplab.evaluation.pictures import unseen_shot
 from shiplab.formats.datasets import read_labels
 from shiplab.formats.figures import Figure, Panel
@@ -20,6 +20,7 @@ from shiplab.formats.tables import read_table, required_number
 from shiplab.geometry.boxes import areas, overlaps
 from shiplab.media.executor import progress
 from shiplab.media.files import PathLike
+from shiplab.media.haze import HAZE_LEVELS
 from shiplab.media.images import as_image, draw_box, mask_box
 from shiplab.vision.degradation import Degradation
 from shiplab.vision.dehazers import AirlightDehazer
@@ -122,8 +123,7 @@ def benchmark_detect(
 
     `predictions` is another method's CSV of image, left, top, right, bottom and score, for the clear pictures.
     """
-    if predictions and not data:
-        raise InputError("--predictions needs --data, the folder that they are about.")
+    check_predictions(predictions, data)
     models = {"shiplab": load_detector()} | {str(name): load_detector(name) for name in detectors}
     labelled, dehazer = read_labels(data)[: 24 if quick else None] if data else [], AirlightDehazer()
     theirs = _read_predictions(predictions) if predictions else None
@@ -141,7 +141,7 @@ def benchmark_detect(
             truth = np.reshape([(*box, box[2] - box[0] < _SHORTEST_PX or seen < 0.5) for box, seen in boxes], (-1, 5))
             image, depth = frame.image, frame.depth_m / np.float32(frame.depth_m[frame.owner > 0].max(initial=300))
         pictures = {"clear": image}
-        for level in (0.3, 0.5, 0.7)[-1 if quick else 0 :] if hazy else ():
+        for level in HAZE_LEVELS[-1 if quick else 0 :] if hazy else ():
             pictures[f"haze {level:g}"] = Degradation(haze=level).apply(image, relative_depth=depth)
             pictures[f"haze {level:g}, dehazed"] = dehazer(pictures[f"haze {level:g}"])
         truths.append(truth)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from shiplab.errors import InputError, check_range
+from shiplab.errors import InputError, check_predictions, check_range
 from shiplab.evaluation.heading_masks import free_pose_cases, paper_pose_cases
 from shiplab.evaluation.heading_photos import PhotoTrials
 from shiplab.evaluation.heading_scores import scored, summary
@@ -216,6 +216,7 @@ def benchmark_heading(
     """
     check_range("--count", count, 1, 100_000)
     check_range("--seed", seed, 0)
+    check_predictions(predictions, data)
     loaded, source = default_library() if library is None else (as_library(library), None)
     count, folder = count or (24 if quick else 360), Path(output)
     results = Results(
@@ -225,8 +226,6 @@ def benchmark_heading(
     if data is not None:
         _add_own_data(results, Path(data), loaded, mask, find, predictions, folder)
         return results.save(folder)
-    if predictions is not None:
-        raise InputError("--predictions needs --data, the folder that they are about.")
     if loaded.scale_weights is None:
         loaded = replace(
             train_weights(loaded, count=4 if quick else 24, segmenter=find, seed=seed), stored_index=loaded.fit_index

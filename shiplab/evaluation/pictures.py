@@ -8,20 +8,21 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from shiplab.errors import InputError, check_range, import_extra
+from shiplab.errors import InputError, check_predictions, check_range, import_extra
 from shiplab.formats.datasets import read_labels
 from shiplab.formats.figures import Figure, Panel
+from shiplab.formats.labels import require_outlines
 from shiplab.formats.results import Results, Row, Table, column, grouped, interval
 from shiplab.media import haze
 from shiplab.media.executor import run
 from shiplab.media.files import PathLike, files_in
+from shiplab.media.haze import HAZE_LEVELS
 from shiplab.media.images import IMAGE_SUFFIXES, as_image, as_mask, iou, write_image
 from shiplab.renderer.scene.shots import Shot, random_shot
 from shiplab.vision import dehazers
 from shiplab.vision.degradation import Degradation
 from shiplab.vision.segmenter import Segmenter, load_segmenter, paste
 
-HAZE_LEVELS = (0.3, 0.5, 0.7)
 BEST_DB = 60.0  # an untouched picture's PSNR is infinite; it counts as this
 
 
@@ -51,14 +52,12 @@ def benchmark_segment(
 
     `predictions` is a folder of another method's masks, named `<stem>.png`.
     """
-    if predictions and not data:
-        raise InputError("--predictions needs --data, the folder that they are about.")
+    check_predictions(predictions, data)
     find, labelled = (
         load_segmenter(segmenter, both_ways=True),
         read_labels(data)[: 24 if quick else None] if data else [],
     )
-    if boxed := next((label for label in labelled if not label.has_outlines), None):
-        raise InputError(f"{boxed.image}: is labelled with a box, not an outline. Export polygon labels.")
+    require_outlines(labelled)
     faults = {
         "clean": Degradation(),
         "noise": Degradation(noise=0.4),

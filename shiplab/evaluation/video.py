@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from shiplab.errors import InputError
+from shiplab.errors import InputError, check_predictions
 from shiplab.evaluation.track_scores import load_metrics, paired_states, tracking_scores
 from shiplab.formats.ais import read_ais
 from shiplab.formats.figures import Figure, Panel
@@ -19,6 +19,7 @@ from shiplab.geometry.angles import wrap_180
 from shiplab.library.library import build_library
 from shiplab.media.executor import run
 from shiplab.media.files import PathLike, files_in
+from shiplab.media.haze import HAZE_LEVELS
 from shiplab.media.video import VIDEO_SUFFIXES
 from shiplab.pipelines.calibrate import calibrate
 from shiplab.pipelines.inputs import load_camera
@@ -30,7 +31,6 @@ from shiplab.renderer.scene.simulation import Simulation
 from shiplab.vision.detections import Detections
 from shiplab.vision.detector import for_video, load_detector
 
-HAZE_LEVELS = (0.3, 0.5, 0.7)
 _FPS = 5  # the rate at which `track` detects, so more frames would only be interpolated
 
 
@@ -83,9 +83,8 @@ def _simulated(name: str, levels: Sequence[float], scenes: Path, quick: bool, se
 
 
 def _clips(output: Path, data: PathLike | None, predictions: PathLike | None, quick: bool, seed: int) -> list[_Clip]:
+    check_predictions(predictions, data)
     if data is None:
-        if predictions:
-            raise InputError("--predictions needs --data, the folder that they are about.")
         levels = {
             name: HAZE_LEVELS[1:2] if quick or name not in PAPER_SCENARIOS else HAZE_LEVELS
             for name in SCENARIOS[: 1 if quick else None]

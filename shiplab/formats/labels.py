@@ -1,7 +1,7 @@
 """A labelled picture, whichever tool labelled it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
+from shiplab.errors import InputError
 from shiplab.media.images import as_mask
 
 _KINDS = {"tanker", "carrier", "ferry", "tug", "barge", "yacht", "cargo", "warship", "cruise", "trawler"}
@@ -68,6 +69,12 @@ class LabelledImage:
         for polygon in self.polygons:
             _fill(mask, polygon * size)
         return mask
+
+
+def require_outlines(labelled: Iterable[LabelledImage]) -> None:
+    """Refuse a set in which a ship has only a box."""
+    if boxed := next((label for label in labelled if not label.has_outlines), None):
+        raise InputError(f"{boxed.image}: is labelled with a box, not an outline. Export polygon labels.")
 
 
 def ship_classes(names: Mapping[int, str]) -> list[int]:

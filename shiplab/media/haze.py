@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 AIRLIGHT = (214.0, 219.0, 224.0)
+HAZE_LEVELS = (0.3, 0.5, 0.7)  # the speed paper's
 
 
 def extinction_per_m(level: float, distance_m: float) -> float:

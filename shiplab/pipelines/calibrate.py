@@ -199,7 +199,7 @@ def calibrate(
     if ais is not None:
         if video is None and detections is None:
             raise InputError("--ais needs a video or --detections, not a still picture.")
-        log = load_ais(ais, start, rough, None)[0]
+        log = load_ais(ais, start, rough, None)[0]  # a wrong log is refused before the video is watched
         tracks = _tracks(video, detections, fps, detector, rough)
         end_s = max((samples[-1].time_s for samples in tracks.values()), default=0)
         ships, best = (

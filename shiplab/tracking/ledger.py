@@ -171,7 +171,7 @@ class Ledger:
                 for box, (_, _, t) in zip(boxes, frames, strict=True)
             ]
         )
-        inside = np.clip(boxes, -0.5, np.tile(self.frame_size, 2) - 0.5) if self.frame_size else boxes
+        inside = np.clip(boxes, -0.5, np.tile(self.frame_size or (np.inf, np.inf), 2) - 0.5)
         shown = np.flatnonzero((seen | (between & self.fills_gaps)) & (areas(inside) > _LEAST_IN_FRAME * areas(boxes)))
         if not len(shown):
             return

@@ -12,7 +12,7 @@ import numpy as np
 
 from shiplab.errors import InputError, check_choice, check_range, import_extra
 from shiplab.formats.datasets import read_labels
-from shiplab.formats.labels import LabelledImage
+from shiplab.formats.labels import LabelledImage, require_outlines
 from shiplab.media.executor import run
 from shiplab.media.files import PathLike
 from shiplab.media.images import IMAGE_SUFFIXES
@@ -172,8 +172,7 @@ def train_segmenter(
         plan = _Recipe("segmenter", encoder or LIGHT_ENCODER, 20, 8, ((256, 256), (320, 192), (384, 160)))
     model = SegmenterNetwork(plan.network, pretrained and _starts_fresh(output, schedule), edge_head=recipe == "light")
     labelled = _gather(sources, output, schedule)
-    if boxed := next((label for label in labelled if not label.has_outlines), None):
-        raise InputError(f"{boxed.image}: is labelled with a box, not an outline. Export polygon labels.")
+    require_outlines(labelled)
     return _run(plan, schedule, model, segmentation_loss, labelled, segmenter_patches.patch, output, ["logits"])
 
 

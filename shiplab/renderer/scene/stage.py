@@ -12,7 +12,7 @@ from shiplab.errors import check_choice
 from shiplab.geometry import lens
 from shiplab.geometry.camera import Camera
 from shiplab.geometry.pose import Pose
-from shiplab.geometry.sea import CURVATURE_PER_M
+from shiplab.geometry.sea import CURVATURE_PER_M, drop_m
 from shiplab.media.executor import in_bands
 from shiplab.renderer.scene.enlarge import enlarge, enlarge_nearest
 from shiplab.renderer.scene.sea import paint_sea
@@ -164,13 +164,13 @@ class Stage:
         """Draw solids from far to near. Returns each owner's unhidden pixel count and its window."""
         whole = {}
         for owner, placed in sorted(solids, key=lambda entry: -entry[1].pose.range_m):
-            solid, drop_m = placed.solid, 0.5 * self._curvature * placed.pose.range_m**2
+            solid, fall_m = placed.solid, float(drop_m(placed.pose.range_m)) if self._curvature else 0.0
             to_sea = placed.pose.to_world()
-            to_world = replace(placed.pose, sink_m=placed.pose.sink_m + drop_m).to_world()
+            to_world = replace(placed.pose, sink_m=placed.pose.sink_m + fall_m).to_world()
             sun = np.array(self.weather.sun) @ to_sea[:3, :3]
             spray_m = min(0.012 * placed.speed_m_s**2, 0.12 * solid.markings.deck)
             light = (to_sea, sun, *self._shadow(solid, sun), spray_m)
-            to_mirror = np.diag([1.0, 1, -1, 1]) @ replace(placed.pose, sink_m=placed.pose.sink_m - drop_m).to_world()
+            to_mirror = np.diag([1.0, 1, -1, 1]) @ replace(placed.pose, sink_m=placed.pose.sink_m - fall_m).to_world()
             self._reflect(canvas, water, waves, solid, to_mirror, light)
             if placed.speed_m_s > 0.3:
                 self._wake(canvas, placed, to_world, time_s)
@@ -222,11 +222,12 @@ class Stage:
         shrink, (width, height) = 3, self.camera.image_size
         whole_blocks = self.camera.cropped(0, 0, (-(-width // shrink) * shrink, -(-height // shrink) * shrink))
         small = whole_blocks.resized((-(-width // shrink), -(-height // shrink)))
-        left, top, columns, rows = window_of(view_of(solid, small, to_mirror, *light).points, small)
+        view = view_of(solid, small, to_mirror, *light)
+        left, top, columns, rows = window_of(view.points, small)
         if not columns or not rows:
             return
         mirrored = _blank(columns, rows)
-        view = view_of(solid, small.cropped(left, top, (columns, rows)), to_mirror, *light)
+        view = view._replace(points=view.points - (left, top, 0), to_ray=view.to_ray @ [[1, 0, left], [0, 1, top], [0, 0, 1]])
         self._solid(mirrored, solid, view, waves, 1, False, 1, (0, 0, columns, rows))
         left, top = left * shrink, top * shrink
         fixed = (canvas, water, mirrored, left, top, shrink, self.camera.matrix[1, 1])
