@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from shiplab.errors import InputError, check_predictions, import_extra
+from shiplab.errors import check_predictions, import_extra
 from shiplab.evaluation.pictures import unseen_shot
 from shiplab.formats.datasets import read_labels
 from shiplab.formats.figures import Figure, Panel

@@ -55,6 +55,21 @@ def _spread(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[R
             future.cancel()
 
 
+def ahead(items: Iterable[Item], depth: int) -> Iterator[Item]:
+    """Make a few items early on another thread, while the caller works on the last."""
+    if thread_count() == 1 or getattr(_local, "is_worker", False):
+        yield from items
+        return
+    boxed, maker = ([item] for item in items), ThreadPoolExecutor(1, "shiplab-ahead")
+    pending: deque[Future[list[Item]]] = deque(maker.submit(next, boxed, []) for _ in range(depth))
+    try:
+        while made := pending.popleft().result():
+            pending.append(maker.submit(next, boxed, []))
+            yield made[0]
+    finally:
+        maker.shutdown(cancel_futures=True)
+
+
 def progress(items: Iterable[Item], label: str | None, total: int | None = None) -> Iterator[Item]:
     """Pass `items` through, with a progress bar when there is a label and stderr is a terminal."""
     if label is None or total == 1 or not sys.stderr.isatty() or getattr(_local, "is_worker", False):

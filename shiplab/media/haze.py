@@ -5,6 +5,8 @@ import math
 import cv2
 import numpy as np
 
+from shiplab.compiled import kernel
+
 AIRLIGHT = (214.0, 219.0, 224.0)
 HAZE_LEVELS = (0.3, 0.5, 0.7)  # the speed paper's
 
@@ -21,12 +23,23 @@ def transmission(depth_m: np.ndarray, beta_per_m: float) -> np.ndarray:
     return np.exp(depth_m.astype(np.float32, copy=False) * np.float32(-beta_per_m))
 
 
+@kernel
+def _blend(levels: np.ndarray, transmitted: np.ndarray, airlight: np.ndarray) -> np.ndarray:
+    veiled, (red, green, blue) = np.empty_like(levels), np.rint(airlight)
+    for i in range(min(len(transmitted), len(levels) // 3)):
+        share, half = transmitted[i], np.float32(0.5)
+        veiled[3 * i] = np.int32(red + half + share * (np.float32(levels[3 * i]) - red))
+        veiled[3 * i + 1] = np.int32(green + half + share * (np.float32(levels[3 * i + 1]) - green))
+        veiled[3 * i + 2] = np.int32(blue + half + share * (np.float32(levels[3 * i + 2]) - blue))
+    return veiled
+
+
 def veil(image: np.ndarray, transmitted: float | np.ndarray, airlight: tuple[float, ...] = AIRLIGHT) -> np.ndarray:
     """Lay haze over an RGB uint8 image, given one transmission or a map of it."""
     if not isinstance(transmitted, np.ndarray):
         return cv2.transform(image, np.column_stack([np.eye(3) * transmitted, np.multiply(airlight, 1 - transmitted)]))
-    air = cv2.repeat(np.rint(airlight).astype(np.uint8).reshape(1, 1, 3), *image.shape[:2])
-    return cv2.blendLinear(image, air, transmitted, 1 - transmitted)
+    veiled = _blend(np.ravel(image), np.ravel(transmitted).astype(np.float32, copy=False), np.float32(airlight))
+    return veiled.reshape(image.shape)
 
 
 def random_haze(level: float, size: tuple[int, int], rng: np.random.Generator) -> tuple[np.ndarray, tuple[float, ...]]:

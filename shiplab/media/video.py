@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from shiplab.errors import InputError, check_range
+from shiplab.media.executor import ahead
 from shiplab.media.files import PathLike, atomic, files_in
 from shiplab.media.images import IMAGE_SUFFIXES, as_image
 
@@ -139,6 +140,9 @@ class Video:
                 self.loss = f"reading stopped early ({error.strerror})"
 
     def __iter__(self) -> Iterator[VideoFrame]:
+        return self._frames() if is_stream(self._source) else ahead(self._frames(), 6)
+
+    def _frames(self) -> Iterator[VideoFrame]:
         if self._files is not None:
             yield from (
                 VideoFrame(index + 1, index / self.fps, as_image(path)) for index, path in enumerate(self._files)

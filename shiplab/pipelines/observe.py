@@ -154,11 +154,7 @@ class Observer:
                 transmission, airlight = dehazer.estimate(image, frame.time_s)
                 if transmission.mean() < (_HAZY if self.dehaze == "auto" else 1):
                     image, self.dehazed_s = unveil(image, transmission, airlight), self.dehazed_s + self.step_s
-            found = (
-                detector(image, tracker.least_score)
-                if detector
-                else self._given(frame.number, tracker.least_score)
-            )
+            found = detector(image, tracker.least_score) if detector else self._given(frame.number, tracker.least_score)
             boxes = found.boxes
             if frame.number == 1:
                 steadier = Steadier(rows, lens.matrix, offset := first_offset(video.again() or (), steadier, boxes))

@@ -12,7 +12,7 @@ from shiplab.formats.ais import iso_time
 from shiplab.formats.mot import mot_line
 from shiplab.geometry.camera import Calibration
 from shiplab.geometry.camera_file import camera_to_toml
-from shiplab.media.executor import progress
+from shiplab.media.executor import ahead, progress
 from shiplab.media.files import PathLike, claim_folder, csv_writer, text_writer, write_text
 from shiplab.media.video import video_writer
 from shiplab.renderer.scene.scenario import Scenario, load_scenario
@@ -64,7 +64,7 @@ def simulate(
         boxes = stack.enter_context(text_writer(folder / "gt.txt"))
         columns = ["frame", "time_s", "time_utc", "track_id", "mmsi", *Motion.__dataclass_fields__, "visibility"]
         write_truth = stack.enter_context(csv_writer(folder / "truth.csv", columns))
-        for moment in progress(simulation, "Simulating", simulation.frame_count):
+        for moment in progress(ahead(simulation, 3), "Simulating", simulation.frame_count):
             depth = moment.depth_m * np.float32(1 / simulation.range_m) if len(faults) > 1 else None
             for level, write in writers.items():
                 write(faults[level].apply(moment.image, moment.number - 1, depth), moment.time_s)

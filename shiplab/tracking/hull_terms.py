@@ -11,13 +11,14 @@ from shiplab.geometry.camera import Camera
 from shiplab.geometry.sea import drop_m, sea_to_pixels
 from shiplab.tracking import hull
 from shiplab.tracking.samples import Fix, Sample
-from shiplab.tracking.smoother import Term
+from shiplab.tracking.smoother import POSE, Term
 
 # The constants. All but the first two are in sigmas: how far boxes are too wide and hang too low, the same for
 # outlines, how deep in the hull the followed pixels lie and how that changes along it, the hull's taper, and four for
 # the camera.
 LOG_LENGTH, LOG_BEAM, BOX_WIDTH, BOX_HANG, OUTLINE_WIDTH, OUTLINE_HANG, FLOW_DEPTH, FLOW_SLOPE, TAPER = range(9)
 CAMERA, CONSTANTS = 9, 13
+_SHAPE = (LOG_LENGTH, LOG_BEAM, TAPER)
 
 _BOX_MEMORY_S, _OUTLINE_MEMORY_S = 3.0, 2.5  # errors persist for about this long
 
@@ -38,6 +39,7 @@ class HullTerms:
         self._lens, pinhole = camera, replace(camera, distortion=(), calibration=None)
         values, vectors = np.linalg.eigh(hull.camera_covariance(camera)[1:, 1:])
         spread = np.pad(vectors * np.sqrt(values.clip(0)), ((1, 0), (0, 0)))  # azimuth changes no speed
+        self._doubts = (CAMERA + np.flatnonzero(spread.any(0))).tolist()
         self._nudged = lru_cache(maxsize=16)(lambda sigmas: pinhole.nudged(spread @ np.clip(sigmas, -8, 8)))
 
     def _camera(self, constants: np.ndarray) -> Camera:
@@ -70,7 +72,8 @@ class HullTerms:
             ) / sigma
 
         memories = (_BOX_MEMORY_S, _BOX_MEMORY_S, hull.HANG_MEMORY_S)
-        return Term([times], residuals, np.column_stack([worth_of(times, memory_s) for memory_s in memories]))
+        worth = np.column_stack([worth_of(times, memory_s) for memory_s in memories])
+        return Term([times], residuals, POSE, [*_SHAPE, BOX_WIDTH, BOX_HANG, *self._doubts], worth)
 
     def outlines(self, samples: Sequence[Sample], pixel_m: float) -> list[Term]:
         """The segmented ends and waterline. Waves and wash hide a little of the hull, whatever the range."""
@@ -92,7 +95,8 @@ class HullTerms:
             rows = hull.near_side(waterlines, np.nan_to_num(points[:, 2:, 0])) + hang_px * constants[OUTLINE_HANG]
             return np.hstack([ends, (rows - points[:, 2:, 1]) / (0.15 + 1.2 * hang_px + 0.002 * width)])
 
-        return [Term([times], residuals, worth_of(times, _OUTLINE_MEMORY_S))]
+        used = [*_SHAPE, OUTLINE_WIDTH, OUTLINE_HANG, *self._doubts]
+        return [Term([times], residuals, POSE, used, worth_of(times, _OUTLINE_MEMORY_S))]
 
     def flows(self, samples: Sequence[Sample], start_s: float) -> list[Term]:
         """Points fixed to the hull's near side must move as the ship's pixels did."""
@@ -134,9 +138,8 @@ class HullTerms:
             )
             return (np.column_stack([motion[..., 0].mean(1), stretches]) - change) / sigma
 
-        return [
-            Term([np.array([flow.from_s for _, flow in own]), np.array([time_s for time_s, _ in own])], residuals, 0.6)
-        ]
+        times = [np.array([flow.from_s for _, flow in own]), np.array([time_s for time_s, _ in own])]
+        return [Term(times, residuals, POSE, [LOG_LENGTH, LOG_BEAM, FLOW_DEPTH, FLOW_SLOPE, *self._doubts], 0.6)]
 
     def fixes(self, chosen: Sequence[tuple[float, Fix]]) -> Term:
         """Heading, bearing and range from a known hull."""
@@ -154,4 +157,4 @@ class HullTerms:
             turned = wrap_180(np.degrees([states[:, 2], np.arctan2(states[:, 0], states[:, 1])]) - [heading, bearing])
             return np.column_stack([*turned, np.log(np.hypot(states[:, 0], states[:, 1]) / (range_m * zoom))]) / sigma
 
-        return Term([times], residuals, worth_of(times, 1.5))
+        return Term([times], residuals, POSE, [OUTLINE_WIDTH, *self._doubts], worth_of(times, 1.5))

@@ -165,12 +165,7 @@ class Ledger:
         between = (last >= 0) & (times < known[-1])
         seen |= between & (np.diff(known, append=np.inf)[last] < 1.5 * self.step_s)
         boxes = np.column_stack([np.interp(times, known, side) for side in np.array([s.box for s in samples]).T])
-        boxes = np.array(
-            [
-                moved(box, inverse(t))
-                for box, (_, _, t) in zip(boxes, frames, strict=True)
-            ]
-        )
+        boxes = np.array([moved(box, inverse(t)) for box, (_, _, t) in zip(boxes, frames, strict=True)])
         inside = np.clip(boxes, -0.5, np.tile(self.frame_size or (np.inf, np.inf), 2) - 0.5)
         shown = np.flatnonzero((seen | (between & self.fills_gaps)) & (areas(inside) > _LEAST_IN_FRAME * areas(boxes)))
         if not len(shown):

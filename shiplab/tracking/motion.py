@@ -8,7 +8,7 @@ import numpy as np
 from shiplab.formats.ais import Vessel
 from shiplab.tracking import hull
 from shiplab.tracking.hull_terms import CONSTANTS, FLOW_DEPTH, LOG_BEAM, LOG_LENGTH, worth_of
-from shiplab.tracking.smoother import HEAVY_TAILS, KNOT_S, Path, Term
+from shiplab.tracking.smoother import HEAVY_TAILS, KNOT_S, MOTION, Path, Term
 
 _ACCELERATION, _JERK = 0.07, 0.008  # typical, in metres and seconds, for a ship of 50 m
 _TURN_RATE, _TURN_CHANGE = 0.008, 0.0012  # in radians and seconds
@@ -49,7 +49,9 @@ class Beliefs:
         self.log_weight = (
             math.log(helm.chance) - (path.count - 1) * math.log(helm.swing) - keel_worth.sum() * math.log(leeway_m_s)
         )
-        self.terms = [Term([times], lambda states, _: _surge_and_sway(states)[:, 1:] / leeway_m_s, keel_worth)]
+        self.terms = [
+            Term([times], lambda states, _: _surge_and_sway(states)[:, 1:] / leeway_m_s, MOTION, (), keel_worth)
+        ]
         # A ship carries its speed round a turn, so speed is steady in the ship's own frame.
         for order, sigma in enumerate((_ACCELERATION, _JERK)[: len(times) - 1], 1):
             self.terms.append(self._steady(times, order, sigma * nimble))
@@ -77,4 +79,4 @@ class Beliefs:
             speeds = [_surge_and_sway(states) for states in arguments[:-1]]
             return np.diff(speeds, order, axis=0)[0] / (KNOT_S**order * sigma)
 
-        return Term([times_s[k : len(times_s) - order + k] for k in range(order + 1)], residuals)
+        return Term([times_s[k : len(times_s) - order + k] for k in range(order + 1)], residuals, MOTION)

@@ -10,6 +10,7 @@ from shiplab.media.video import VideoFrame
 STILL = np.eye(3)
 _STILL_PX = 0.35  # less apparent motion than this is the estimate's own noise
 _LEAST_POINTS = 12
+_LEAST_LIKENESS = 0.8
 _REFERENCE_S = _MEAN_S = 10.0
 
 
@@ -34,6 +35,14 @@ def follow(
     there, found, _ = cv2.calcOpticalFlowPyrLK(before, after, points, guess.astype(np.float32), **options)
     back, found_back, _ = cv2.calcOpticalFlowPyrLK(after, before, there, points.copy(), **options)
     return there, (found & found_back).ravel().astype(bool) & (np.linalg.norm(back - points, axis=1) < 0.3)
+
+
+def _windows(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The pixels round each point, as a row with a mean of 0 and a length of 1."""
+    across, down = (points[:, [axis]] + np.float32(np.indices((13, 13))[axis].ravel() - 6) for axis in (0, 1))
+    rows = cv2.remap(picture, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).astype(np.float32)
+    rows -= rows.mean(1, keepdims=True)
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6)
 
 
 def _turning(after: np.ndarray, before: np.ndarray, lens: np.ndarray) -> np.ndarray:
@@ -65,6 +74,8 @@ class Steadier:
         there, good = follow(self._reference, band, points, points, 3)
         if good.any() and np.linalg.norm(shift := np.median((there - points)[good], axis=0)) > 1:
             there, good = follow(self._reference, band, points, points + shift, 0)  # coarse levels lose faint shores
+        # Where there is nothing to follow, points stay where they were guessed, and so seem to agree.
+        good &= np.sum(_windows(self._reference, points) * _windows(band, there), axis=1) > _LEAST_LIKENESS
         if good.sum() < max(_LEAST_POINTS, 0.2 * len(points)):
             return None
         before, after = points[good] + self._origin, there[good] + self._origin

@@ -9,6 +9,7 @@ from scipy.interpolate import BSpline
 KNOT_S = 2.0
 HEAVY_TAILS = 6.0  # degrees of freedom
 _ROUNDS = 14
+POSE, MOTION = (0, 1, 2), (2, 3, 4)  # parts of a state
 _STEPS = (1e-3, 1e-3, 1e-5, 1e-4, 1e-4)  # for slopes in east, north, heading and the two velocities
 
 
@@ -17,11 +18,14 @@ class Term:
     """Residuals (n, k) in sigmas, of the states at one or more sets of n times and of the constants.
 
     A state is east, north, heading and the two velocities. NaN residuals are left out, and `worth` is how much of
-    an independent measurement each row, or each residual, is.
+    an independent measurement each row, or each residual, is. `parts` of the state and `constants` are those that
+    the residuals depend on.
     """
 
     times: Sequence[np.ndarray]
     residuals: Callable[..., np.ndarray]
+    parts: Sequence[int]
+    constants: Sequence[int] = ()
     worth: float | np.ndarray = 1.0
 
 
@@ -96,10 +100,12 @@ class Path:
         here = term.residuals(*states, constants)
         slopes = np.zeros((*here.shape, len(x)))
         for which, pair in enumerate(bases):
-            for part, step in enumerate(_STEPS):
+            for part in term.parts:
+                step = _STEPS[part]
                 nudged = [state + step * np.eye(5)[part] * (k == which) for k, state in enumerate(states)]
                 change, at = (term.residuals(*nudged, constants) - here) / step, part % 3 * self.count
                 slopes[..., at : at + self.count] += change[..., None] * pair[part // 3][:, None]
-        for index, nudge in enumerate(1e-5 * np.eye(len(constants))):
+        for index in term.constants:
+            nudge = 1e-5 * (np.arange(len(constants)) == index)
             slopes[..., first + index] = (term.residuals(*states, constants + nudge) - here) / 1e-5
         return slopes.reshape(-1, len(x))

@@ -30,29 +30,13 @@ class _Wide(nn.Module):
         return features + self.step(features)
 
 
-def _early_layers(encoder: nn.Module) -> list[nn.Module]:
-    """The layers that work at a quarter of the picture's size or more."""
-    early: list[nn.Module] = []
-    hooks = [
-        layer.register_forward_hook(lambda ran, _, output: early.extend([ran] * (output.shape[-1] >= 16)))
-        for layer in encoder.modules()
-        if isinstance(layer, nn.Conv2d | nn.BatchNorm2d)
-    ]
-    with torch.no_grad():
-        encoder.eval()(torch.zeros(1, 3, 64, 64))
-    for hook in hooks:
-        hook.remove()
-    return early
-
-
 class DetectorNetwork(nn.Module):
     """RGB from 0 to 255 in, with sides that are multiples of 32.
 
-    Out come (n, 1, cells, 5) rows of left, top, right, bottom and logit, and the backbone's stride-16 features. With
-    `frozen`, the backbone's first layers keep their weights: they take a third of a step's time, and change little.
+    Out come (n, 1, cells, 5) rows of left, top, right, bottom and logit, and the backbone's stride-16 features.
     """
 
-    def __init__(self, encoder: str, pretrained: bool, frozen: bool) -> None:
+    def __init__(self, encoder: str, pretrained: bool) -> None:
         super().__init__()
         with building(encoder):
             self.encoder = timm.create_model(
@@ -60,7 +44,6 @@ class DetectorNetwork(nn.Module):
             )
             if tuple(self.encoder.feature_info.reduction()) != DETECTOR_STRIDES:
                 raise ValueError("its last three stages must have strides 8, 16 and 32")
-        self._frozen = [layer.requires_grad_(False) for layer in _early_layers(self.encoder)] if frozen else []
         fine, middle, coarse = _WIDTHS
         channels = self.encoder.feature_info.channels()
         self.lateral = nn.ModuleList(block(c, width, 1) for c, width in zip(channels, _WIDTHS, strict=True))
@@ -75,13 +58,6 @@ class DetectorNetwork(nn.Module):
         for output in self.outputs:
             output.weight.data *= 0.1
             output.bias.data = torch.tensor([0.6, 0.3, 0.6, 0.3, -5.5])
-
-    def train(self, mode: bool = True) -> "DetectorNetwork":
-        """Frozen layers keep their running statistics too."""
-        super().train(mode)
-        for layer in self._frozen:
-            layer.eval()
-        return self
 
     def forward(self, rgb: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Boxes with their logits, finest level first, and appearance features."""

@@ -28,7 +28,9 @@ def _view(
     height, width = image.shape[:2]
     boxes, widening = label.boxes_px((width, height)), unsqueeze(width, height, rng)
     if whole:
-        scale = min(max(size) / max(width * widening, height), 1.3 * min(size) / min(width, height)) * rng.uniform(0.7, 1.2)
+        scale = min(max(size) / max(width * widening, height), 1.3 * min(size) / min(width, height)) * rng.uniform(
+            0.7, 1.2
+        )
         centre = rng.uniform(0.4, 0.6, 2) * (width, height)
     else:
         scale = min(math.sqrt(FINE_PIXELS / (width * height)), 1) * rng.uniform(0.6, 1.25)
@@ -37,7 +39,9 @@ def _view(
             corners = boxes[rng.integers(len(boxes))].reshape(2, 2)
             sides = np.maximum(np.ptp(corners, axis=0) * (widening, 1), 1)
             scale = min(scale, np.min(size / sides) * rng.uniform(0.5, 1.05))
-            centre = corners.mean(0) + rng.uniform(-0.55, 0.55, 2) * np.maximum(np.divide(size, scale) - sides, 0.2 * sides)
+            centre = corners.mean(0) + rng.uniform(-0.55, 0.55, 2) * np.maximum(
+                np.divide(size, scale) - sides, 0.2 * sides
+            )
         else:  # the shore, which is where false alarms come from
             upright_edges = np.abs(np.diff(resize(image, (160, 45)).mean(2))).mean(1)
             centre[1] = (upright_edges.argmax() + 0.5) * height / 45 + rng.uniform(-0.3, 0.3) * size[1] / scale

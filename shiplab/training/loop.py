@@ -73,6 +73,9 @@ def train(
     half = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
     speed_up_depthwise(model)
     model.train()
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d) and not layer.weight.requires_grad:
+            layer.eval()
     saved_at, losses = time.monotonic(), []
     for step, batch in enumerate(imap(batch_at, range(first, steps), "Training"), first):
         torch.manual_seed(settings["seed"] * 1_000_003 + step)

@@ -28,7 +28,7 @@ Report = Callable[[int, int, float], None]
 class Schedule:
     """How long and where to train. What is None comes from the recipe.
 
-    `start_from` is another run's checkpoint. `report` gets the step, the number of steps and the mean loss at each
+    `start_from` is another run's checkpoint, whose first layers are then kept as they are. `report` gets the step, the number of steps and the mean loss at each
     checkpoint. `renders` is the number of scenes drawn when the sources name meshes, or nothing.
     """
 
@@ -111,10 +111,12 @@ def _run(
 
     from shiplab.training import loop
     from shiplab.training.export import export_onnx
+    from shiplab.training.layers import freeze_early_layers
 
     epochs, batch, seed = schedule.epochs or recipe.epochs, schedule.batch or recipe.batch, schedule.seed
     if schedule.start_from:
         loop.restore(Path(schedule.start_from), model)
+        freeze_early_layers(model)
     model.to(
         "cuda" if schedule.device != "cpu" and torch.cuda.is_available() else "cpu", memory_format=torch.channels_last
     )
@@ -169,7 +171,9 @@ def train_segmenter(
     if recipe == "paper":
         plan = _Recipe("segmenter", encoder or "tu-xception65", 200, 8, ((512, 512),), sgd=True)
     else:
-        plan = _Recipe("segmenter", encoder or LIGHT_ENCODER, 20, 8, ((256, 256), (320, 192), (384, 160)))
+        plan = _Recipe(
+            "segmenter", encoder or LIGHT_ENCODER, 20, 8, ((256, 256), (320, 96), (320, 192), (256, 128), (384, 160))
+        )
     model = SegmenterNetwork(plan.network, pretrained and _starts_fresh(output, schedule), edge_head=recipe == "light")
     labelled = _gather(sources, output, schedule)
     require_outlines(labelled)
@@ -190,7 +194,7 @@ def train_detector(
     from shiplab.training.detector_network import DetectorNetwork
 
     plan = _Recipe("detector", encoder or LIGHT_ENCODER, 20, 8, ((640, 128), (384, 224), (480, 160), (320, 320)))
-    model = DetectorNetwork(plan.network, pretrained and _starts_fresh(output, schedule), frozen=pretrained)
+    model = DetectorNetwork(plan.network, pretrained and _starts_fresh(output, schedule))
     labelled = _gather(sources, output, schedule)
     photos = [label for label in labelled if not label.is_exact]
     patch = partial(detector_patches.patch, photos=photos, donors=Donors(labelled))

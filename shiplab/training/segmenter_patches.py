@@ -1,4 +1,4 @@
-"""Training patches for the segmenter: both of its looks at a picture, under every degradation."""
+"""Training patches for the segmenter: each of its looks at a picture, under every degradation."""
 
 import math
 
@@ -7,9 +7,12 @@ import numpy as np
 
 from shiplab.errors import InputError
 from shiplab.formats.labels import LabelledImage
-from shiplab.media.images import as_image, mask_box
-from shiplab.training.augment import cut, degrade, plain_backdrop, recolour, unsqueeze
-from shiplab.vision.scales import detail_scale, survey_scale
+from shiplab.media.images import as_image, mask_box, resize
+from shiplab.training.augment import cut, degrade, plain_backdrop, recolour, through_hazy_video, unsqueeze
+from shiplab.vision.scales import MAX_ZOOM, detail_scale, survey_scale
+from shiplab.vision.segmenter import MOST_GAIN_IN_BOX, legible
+
+_STRIP_PX = 128  # patches no taller than this mostly show tracked ships
 
 
 def _window(mask: np.ndarray, size: tuple[int, int], stretch: float, rng: np.random.Generator) -> np.ndarray:
@@ -32,22 +35,49 @@ def _window(mask: np.ndarray, size: tuple[int, int], stretch: float, rng: np.ran
     return np.column_stack([linear, centre - linear @ (np.array(size) - 1) / 2])
 
 
+def _tracked_ship(
+    image: np.ndarray, mask: np.ndarray, box: np.ndarray, size: tuple[int, int], rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The waterline of a far ship in poor video, enlarged as the look at a tracked box is."""
+    sides, zoom = np.maximum(box[2:] - box[:2], 2), rng.uniform(1.2, MAX_ZOOM)
+    scale = min(zoom * math.exp(rng.uniform(math.log(50), math.log(330))) / sides[0], 1.2 * zoom)
+    centre = (box[:2] + box[2:]) / 2 + rng.uniform(-0.4, 0.4) * sides * (1, 0)
+    centre[1] = box[3] - rng.uniform(0, 0.3) * size[1] / scale
+    step = np.array([rng.choice([-1, 1]) / unsqueeze(image.shape[1], len(image), rng), 1]) / scale
+
+    def window(pixels: tuple[int, int]) -> np.ndarray:
+        coarse = step * size / pixels
+        return np.column_stack([np.diag(coarse), centre - coarse * (np.array(pixels) - 1) / 2])
+
+    filmed = (round(size[0] / zoom), round(size[1] / zoom))
+    edge = cv2.BORDER_REPLICATE  # a mirrored border would label reflections as ships
+    image = through_hazy_video(recolour(cut(image, window(filmed), filmed, edge), rng), rng)
+    return resize(legible(image, MOST_GAIN_IN_BOX), size), cut(mask, window(size), size, edge)
+
+
 def patch(label: LabelledImage, size: tuple[int, int], rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     """A random patch of (width, height): the image, its coverage from 0 to 1, and each pixel's weight in the loss.
 
-    Exact labels weigh most at the outline. Drawn polygons weigh least there, so that they do not blunt it.
+    Exact labels weigh most at the outline, and above all at the waterline, which gives range. Drawn polygons weigh least
+    there, so that they do not blunt it.
     """
     image = as_image(label.image)
     height, width = image.shape[:2]
     mask = label.mask((width, height))
     if mask.shape != (height, width):
         raise InputError(f"{label.mask_file}: is not the size of its image, {width}x{height}.")
-    window = _window(mask, size, unsqueeze(width, height, rng), rng)
-    image, mask = cut(image, window, size), cut(mask, window, size)
-    if label.is_exact and rng.random() < 0.1:
-        image = plain_backdrop(image, mask, rng)
-    often = 1 if label.is_exact else 0.3
-    image = degrade(recolour(image, rng), 1 / math.hypot(*window[1, :2]), math.sqrt(width * height), often, rng)
+    if len(boxes := label.boxes_px((width, height))) and rng.random() < (0.85 if size[1] <= _STRIP_PX else 0.1):
+        image, mask = _tracked_ship(image, mask, boxes[rng.integers(len(boxes))], size, rng)
+    else:
+        window = _window(mask, size, unsqueeze(width, height, rng), rng)
+        image, mask = cut(image, window, size), cut(mask, window, size)
+        if label.is_exact and rng.random() < 0.1:
+            image = plain_backdrop(image, mask, rng)
+        often = 1 if label.is_exact else 0.3
+        image = degrade(recolour(image, rng), 1 / math.hypot(*window[1, :2]), math.sqrt(width * height), often, rng)
     rim = cv2.morphologyEx((mask > 127).view(np.uint8), cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) > 0
     weight = np.where(rim, 5.0 if label.is_exact else 0.3, 1.0).astype(np.float32)
+    if label.is_exact:
+        keel = np.diff((mask > 127).view(np.int8), axis=0, append=np.int8(1)) < 0
+        weight[cv2.dilate(keel.view(np.uint8), np.ones((9, 1), np.uint8)) > 0] = 10.0
     return image, mask.astype(np.float32) / 255, weight

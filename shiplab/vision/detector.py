@@ -123,7 +123,9 @@ class ShipDetector:
             ],
             (len(boxes), len(features)),
         )
-        found = Detections(boxes + np.tile((0, rows.start or 0), 2), scores, looks / np.linalg.norm(looks, axis=1, keepdims=True))
+        found = Detections(
+            boxes + np.tile((0, rows.start or 0), 2), scores, looks / np.linalg.norm(looks, axis=1, keepdims=True)
+        )
         return found.select(np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= least_score)])
 
 

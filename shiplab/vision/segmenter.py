@@ -15,7 +15,7 @@ from shiplab.vision.scales import detail_margin, detail_scale, survey_scale
 MOST_SHIPS = 12
 _LEAST_SURVEY_PX = 14
 _LEAST_CONFIDENCE = 0.75
-_MOST_GAIN = 2.4
+_MOST_GAIN, MOST_GAIN_IN_BOX = 2.4, 4.0
 _SURVEY_SHARE = 0.25  # of the final logit: the first look has the context, the second the edges
 
 
@@ -41,15 +41,16 @@ def paste(segments: list[Segment], shape: tuple[int, ...]) -> np.ndarray:
     return mask
 
 
-def _legible(image: np.ndarray) -> np.ndarray:
+def legible(image: np.ndarray, most_gain: float = _MOST_GAIN) -> np.ndarray:
     """Smooth heavy noise, and restore the contrast that clipped noise or fog took. Most pictures pass unchanged."""
     rows = image[:: len(image) // 48 + 1].astype(np.int16)
     noise = float(np.median(np.abs(np.diff(rows, axis=1)))) if image.shape[1] > 1 else 0.0
     if noise > 20:
         image = cv2.GaussianBlur(image, (0, 0), 0.5 + noise / 90)
-    small = resize(image, (min(240, image.shape[1]), min(135, len(image)))) if noise > 20 else image[::6, ::6]
+    step = min(len(image) // 40 + 1, 6)
+    small = resize(image, (min(240, image.shape[1]), min(135, len(image)))) if noise > 20 else image[::step, ::step]
     low, high = np.percentile(small, (0.1, 99.9))
-    if (gain := min(190 / max(high - low, 1), _MOST_GAIN)) < 1.15:
+    if (gain := min(190 / max(high - low, 1), most_gain)) < 1.15:
         return image
     return cv2.addWeighted(image, gain, image, 0, 125 - gain * (low + high) / 2)
 
@@ -82,7 +83,7 @@ class DeepLabSegmenter:
 
     def __call__(self, image: np.ndarray) -> list[Segment]:
         """The ships in an RGB uint8 image, the largest first."""
-        image = _legible(image)
+        image = legible(image)
         survey = self._logits(image, survey_scale(image.shape[1], len(image)))
         count, labels, stats, _ = cv2.connectedComponentsWithStats((survey > 0).view(np.uint8))
         step, claimed, found = np.divide(image.shape[1::-1], survey.shape[::-1]), np.zeros(image.shape[:2], bool), []
@@ -104,7 +105,8 @@ class DeepLabSegmenter:
         size, margin = np.array(image.shape[1::-1]), detail_margin(*sides)
         corner = np.clip(box[:2] - margin, 0, size - 1).astype(int)
         far = np.clip(box[2:] + margin, corner + 1, size).astype(int)
-        logits = self._logits(image[corner[1] : far[1], corner[0] : far[0]], detail_scale(sides[0], sides[1], detail))
+        window = legible(image[corner[1] : far[1], corner[0] : far[0]], MOST_GAIN_IN_BOX)
+        logits = self._logits(window, detail_scale(sides[0], sides[1], detail))
         return Segment(_coverage(logits, far - corner), int(corner[0]), int(corner[1]))
 
     def _look_closer(

@@ -227,7 +227,9 @@ class Stage:
         if not columns or not rows:
             return
         mirrored = _blank(columns, rows)
-        view = view._replace(points=view.points - (left, top, 0), to_ray=view.to_ray @ [[1, 0, left], [0, 1, top], [0, 0, 1]])
+        view = view._replace(
+            points=view.points - (left, top, 0), to_ray=view.to_ray @ [[1, 0, left], [0, 1, top], [0, 0, 1]]
+        )
         self._solid(mirrored, solid, view, waves, 1, False, 1, (0, 0, columns, rows))
         left, top = left * shrink, top * shrink
         fixed = (canvas, water, mirrored, left, top, shrink, self.camera.matrix[1, 1])
