@@ -51,8 +51,11 @@ def measure_outline(segment: Segment, box: np.ndarray, others: np.ndarray, to_st
     for other in others + (-4, -3, 4, 3):
         ends[(other[0] < ends) & (ends < other[2]) & (other[1] < box[3]) & (other[3] > box[1])] = np.nan
         waterline[np.all((other[:2] < waterline) & (waterline < other[2:]), axis=1)] = np.nan
-    level = np.full(2, box[3])
-    return Outline(moved(np.column_stack([ends, level]), to_steady)[:, 0], moved(waterline, to_steady))
+    low = coverage[max(int(box[3] - origin[1] - 0.3 * (box[3] - box[1])) - 2, 0) :, columns]
+    rising = np.maximum.accumulate(low[::-1])  # from the water up to the hull
+    blur_px = float(np.mean(np.sum(4 * rising * (1 - rising), axis=0)))
+    ends = moved(np.column_stack([ends, np.full(2, box[3])]), to_steady)[:, 0]
+    return Outline(ends, moved(waterline, to_steady), blur_px)
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ class Outline:
 
     ends_px: np.ndarray  # left and right
     waterline_px: np.ndarray  # (3, 2): at a quarter, a half and three quarters of its width; NaN where hidden
+    blur_px: float  # over how many rows the segmenter hesitates at the waterline
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,7 +20,6 @@ from shiplab.tracking.smoother import Path
 
 METHODS = ("hull", "paper")
 PAPER_STEP_S = 1.0
-DEBUG = __import__("os").environ.get("DBG")
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,11 +177,6 @@ def _fit_hull(samples: Sequence[Sample], camera: Camera, times_s: np.ndarray, ve
             )
         estimates.append(_read_off(path, x, covariance, np.clip(times_s, known[0], known[-1]), bool(fixes)))
         evidence.append(beliefs.log_weight - cost + np.linalg.slogdet(covariance)[1] / 2)
-    if DEBUG:
-        print(
-            np.round(evidence, 1),
-            ["%.2f/%.2f %.0f" % (e.speed_kn.mean(), e.sigma_kn.mean(), e.length_m) for e in estimates],
-        )
     return _blend(estimates, softmax(evidence))
 
 

@@ -28,8 +28,9 @@ Report = Callable[[int, int, float], None]
 class Schedule:
     """How long and where to train. What is None comes from the recipe.
 
-    `start_from` is another run's checkpoint, whose first layers are then kept as they are. `report` gets the step, the number of steps and the mean loss at each
-    checkpoint. `renders` is the number of scenes drawn when the sources name meshes, or nothing.
+    `start_from` is another run's checkpoint, whose first layers are then kept as they are. `report` gets the step,
+    the number of steps and the mean loss at each checkpoint. `renders` is the number of scenes drawn when the sources
+    name meshes, or nothing.
     """
 
     epochs: int | None = None

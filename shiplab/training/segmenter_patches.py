@@ -58,8 +58,8 @@ def _tracked_ship(
 def patch(label: LabelledImage, size: tuple[int, int], rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     """A random patch of (width, height): the image, its coverage from 0 to 1, and each pixel's weight in the loss.
 
-    Exact labels weigh most at the outline, and above all at the waterline, which gives range. Drawn polygons weigh least
-    there, so that they do not blunt it.
+    Exact labels weigh most at the outline, and above all at the waterline, which gives range. Drawn polygons weigh
+    least there, so that they do not blunt it.
     """
     image = as_image(label.image)
     height, width = image.shape[:2]

@@ -60,16 +60,32 @@ def test_wrong_input_is_one_line_and_exit_2(tmp_path, command, cause):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the memory cap is Linux's")
+def refusal_under_2_gb(*arguments, cwd):
+    resource = pytest.importorskip("resource")
+    done = run(*arguments, cwd=cwd, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31)))
+    assert done.returncode == 2 and len(done.stderr.splitlines()) == 1
+    return done.stderr
+
+
+@pytest.mark.parametrize("side", [12_000, 60_000])
+@pytest.mark.parametrize("command", ["segment", "detect", "dehaze"])
+def test_an_oversized_picture_is_refused_under_a_2_gb_cap(tmp_path, command, side):
+    with (tmp_path / "vast.pgm").open("wb") as file:
+        file.truncate(file.write(b"P5 %d %d 255\n" % (side, side)) + side**2)
+    assert "120,000,000" in refusal_under_2_gb(command, "vast.pgm", cwd=tmp_path)
+
+
+@pytest.mark.parametrize(("option", "limit"), [(("--step", "0.00001"), "36,000"), (("--size", "100000"), "2,048")])
+def test_an_oversized_library_is_refused_under_a_2_gb_cap(tmp_path, option, limit):
+    assert limit in refusal_under_2_gb("render", "cargo", *option, cwd=tmp_path)
+
+
 @pytest.mark.parametrize(("name", "faces"), [("huge.stl", 8_000_000), ("vast.stl", 60_000_000)])
 def test_an_oversized_mesh_is_refused_under_a_2_gb_cap(tmp_path, name, faces):
-    import resource
-
     with (tmp_path / name).open("wb") as file:
         file.write(bytes(80) + faces.to_bytes(4, "little"))
         file.truncate(84 + 50 * faces)
-    done = run("render", name, cwd=tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31)))
-    assert done.returncode == 2 and "5,000,000" in done.stderr
+    assert "5,000,000" in refusal_under_2_gb("render", name, cwd=tmp_path)
 
 
 def test_degrade_runs_as_typed_in_an_empty_folder(tmp_path):

@@ -98,3 +98,20 @@ def test_damaged_and_oversized_images_are_refused_by_name(tmp_path, picture):
 def test_a_photo_is_not_taken_for_a_mask(picture):
     with pytest.raises(InputError, match="looks like a photo"):
         as_mask(picture[..., 0])
+
+
+def test_working_ahead_keeps_order_raises_in_place_and_stops_when_left(monkeypatch):
+    monkeypatch.setenv("SHIPLAB_THREADS", "2")
+    made = []
+
+    def numbers():
+        for number in range(50):
+            made.append(number)
+            yield number
+        raise InputError("the end")
+
+    assert next(executor.ahead(numbers(), 3)) == 0 and len(made) <= 4
+    early = executor.ahead(numbers(), 3)
+    assert [next(early) for _ in range(50)] == list(range(50))
+    with pytest.raises(InputError, match="the end"):
+        next(early)

@@ -118,6 +118,13 @@ def test_camera_shake_is_cancelled(tmp_path):
     assert speed_error(paired(made.folder, tmp_path)) < 0.25
 
 
+def test_a_turning_ship_of_unknown_size_is_within_its_sigma(tmp_path):
+    made = shiplab.simulate("turn", tmp_path / "scene", duration_s=20, fps=2, seed=7)
+    shiplab.track(made.videos[0], tmp_path, camera=made.folder / "camera.toml", pictures=False)
+    rows = paired(made.folder, tmp_path)
+    assert speed_error(rows) < min(0.2, 2 * column(rows, "speed_sigma_kn").mean())
+
+
 def test_a_library_gives_heading_through_a_turn_from_a_low_camera(tmp_path):
     scenario = builtin_scenario("turn", 7, 12).model_copy(update={"fps": 2.5})
     scenario.camera = scenario.camera | {"height_m": 0.5, "pitch_deg": 2.0}

@@ -40,6 +40,18 @@ def test_the_hull_fit_beats_the_papers_method_and_knows_its_error(tmp_path, cour
     assert not np.any(np.abs(column(rows, "speed_kn") - 7.6) > 2 * column(rows, "speed_sigma_kn"))
 
 
+def test_the_papers_method_is_right_when_the_boxes_are(tmp_path):
+    rows = follow(tmp_path, sail([(-20, 600, 90, 7.6, 20)], 10), tracker="deepsort", speed_method="paper")[1]
+    assert np.median(column(rows, "speed_kn")) == pytest.approx(7.6, abs=0.1)
+
+
+def test_a_ship_that_leaves_a_frame_of_unknown_size_is_cut_at_its_edge(tmp_path):
+    boxes = sail([(-190, 600, 270, 8, 60)], 14)
+    boxes.boxes[:, 0] = boxes.boxes[:, 0].clip(-0.5)
+    follow(tmp_path, boxes, camera=None)
+    assert read_mot(tmp_path / "tracks.txt").boxes[:, 0].min() == pytest.approx(-0.5)
+
+
 def test_a_boat_hidden_behind_a_ship_keeps_its_id_and_its_speed(tmp_path):
     boxes = sail([(-110, 420, 90, 8, 60), (45, 560, 270, 3, 20)], 50, jitter_px=0.4)
     ship, boat = boxes.boxes[::2], boxes.boxes[1::2]
