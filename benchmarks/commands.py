@@ -3,6 +3,7 @@
     python benchmarks/commands.py [NAME ...]
 
 Cold is a new process, with compiled code already cached; warm is the function in a process that has run it before.
+It needs the train and metrics extras, and TrackEval.
 """
 
 import contextlib
@@ -10,7 +11,7 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,97 +22,173 @@ from shiplab.media.video import Video, video_writer
 from timing import command, row
 
 START = "2027-01-01T10:00:00Z"
-Job = tuple[str, str, Callable[[str], Any]]
+Job = tuple[str, str, str, Callable[[str], Any]]  # a name, the input's size, the rest of the command, and the function
 
 
 def _prepare() -> None:
     shiplab.render("container", "ship.h5", step_deg=9, frames="frames", look=shiplab.Look("overcast", "coast", seed=41))
-    shiplab.render("container", "full.h5")
-    made = shiplab.simulate("daylight", "scene", duration_s=4, haze=[0.5], seed=41)
+    made = shiplab.simulate("daylight", "scene", duration_s=6, haze=[0.5], seed=41)
+    frames = [frame.image for frame in Video(made.videos[0.5])]
     for scale in (1, 10):
+        shiplab.render("container", f"library{scale}.h5", step_deg=1 / scale)
+        shiplab.dataset(count=2 * scale, output=f"data{scale}", size=(640, 360), validation=0, seed=41)
+        shiplab.simulate("daylight", f"boxes{scale}", duration_s=6 * scale, fps=1, quality="draft", seed=41)
+        Path(f"boxes{scale}/video.mp4").unlink()
+        shutil.copy(f"boxes{scale}/gt.txt", f"boxes{scale}/det.txt")
+        for number in range(scale):
+            boxes = {"detections": "boxes1/det.txt", "fps": 1, "camera": "boxes1/camera.toml"}
+            shiplab.track(None, f"runs{scale}/{number}", **boxes)
         for kind in ("images", "masks"):
             Path(f"{kind}{scale}").mkdir()
             for path in sorted(Path("frames", kind).iterdir())[: 4 * scale]:
                 shutil.copy(path, f"{kind}{scale}")
         with video_writer(f"video{scale}.mp4", 25) as write:
-            frames = [frame.image for frame in Video(made.videos[0.5])]
-            for index in range(100 * scale):  # to and fro, so that the ships never jump
-                write(frames[abs((index + 99) % 198 - 99)], index / 25)
+            for index in range(150 * scale):  # to and fro, so that the ships never jump
+                write(frames[abs((index + 149) % 298 - 149)], index / 25)
         reports = ({"type": 1, "mmsi": 1 + n % 200, "lat": 54 + n * 1e-6, "lon": 8} for n in range(5000 * scale))
         Path(f"ais{scale}.nmea").write_text(
             "".join(line for n, one in enumerate(reports) for line in nmea_lines(1.8e9 + n, one))
         )
 
 
-def _jobs(scale: int) -> dict[str, Job]:
-    """For each name: the input's size, the command, and the function, which takes its output's name."""
-    photos, masks, count, video = f"images{scale}", f"masks{scale}", f"{4 * scale} at 1080p", f"video{scale}.mp4"
-    camera, ais = "scene/camera.toml", {"ais": "scene/ais.nmea", "start": START}
-    with_ais = f"--camera {camera} --ais scene/ais.nmea --start {START}"
-    jobs: dict[str, Job] = {
-        "render": (
-            f"{360 * scale:,} templates",
-            f"render container --step {1 / scale} -o OUT",
-            lambda out: shiplab.render("container", out, step_deg=1 / scale),
-        ),
-        "render --frames": (
+def _heading_jobs(scale: int) -> Iterator[Job]:
+    photos, masks, count = f"images{scale}", f"masks{scale}", f"{4 * scale} at 1080p"
+    library, templates, full = f"library{scale}.h5", f"{360 * scale:,} templates", "library10.h5"
+    if scale == 1:
+        yield "demo", "", "-o OUT", shiplab.demo
+    yield (
+        "render",
+        templates,
+        f"container --step {1 / scale} -o OUT",
+        partial(shiplab.render, "container", step_deg=1 / scale),
+    )
+    yield (
+        "render --frames",
+        count,
+        f"OUT container --step {90 / scale} -o OUT.h5",
+        lambda out: shiplab.render("container", f"{out}.h5", step_deg=90 / scale, frames=out),
+    )
+    yield "library info", templates, library, lambda _: shiplab.library_info(library)
+    yield "library export", templates, f"{library} OUT", partial(shiplab.export_library, library)
+    yield (
+        "library import",
+        count,
+        f"{masks} --zero bow --direction cw -o OUT.h5",
+        lambda out: shiplab.import_library(masks, f"{out}.h5", zero="bow", direction="cw"),
+    )
+    yield "heading", count, f"{photos} --library {full}", lambda _: shiplab.heading(photos, full)
+    for method in ("fit", "ms-ssim"):
+        yield (
+            f"heading --mask --method {method}",
             count,
-            f"render container --step {90 / scale} -o OUT.h5 --frames OUT",
-            lambda out: shiplab.render("container", f"{out}.h5", step_deg=90 / scale, frames=out),
-        ),
-        "heading --mask": (
-            count,
-            f"heading {masks} --mask --library full.h5",
-            lambda _: shiplab.heading(masks, "full.h5", mask=True),
-        ),
-        "heading --method ms-ssim": (
-            count,
-            f"heading {masks} --mask --library full.h5 --method ms-ssim",
-            lambda _: shiplab.heading(masks, "full.h5", mask=True, method="ms-ssim"),
-        ),
-        "heading": (count, f"heading {photos} --library full.h5", lambda _: shiplab.heading(photos, "full.h5")),
-        "degrade": (
-            count,
-            f"degrade {photos} --noise 0.4 --droplets 0.15 -o OUT",
-            lambda out: shiplab.degrade(photos, out, noise=0.4, droplets=0.15),
-        ),
-        "library import": (
-            count,
-            f"library import {masks} --zero bow --direction cw -o OUT.h5",
-            lambda out: shiplab.import_library(masks, f"{out}.h5", zero="bow", direction="cw"),
-        ),
-        "dataset": (
-            f"{4 * scale} scenes",
-            f"dataset --count {4 * scale} -o OUT",
-            lambda out: shiplab.dataset(count=4 * scale, output=out),
-        ),
-        "simulate": (
-            f"{scale} s",
-            f"simulate cloudy --duration {scale} -o OUT",
-            lambda out: shiplab.simulate("cloudy", out, duration_s=scale),
-        ),
-        "track": (
-            f"{4 * scale} s, 1080p, 25 fps",
-            f"track {video} {with_ais} -o OUT",
-            lambda out: shiplab.track(video, out, camera=camera, **ais),
-        ),
-        "ais": (f"{5000 * scale:,} reports", f"ais ais{scale}.nmea --json", lambda _: shiplab.ais(f"ais{scale}.nmea")),
-    }
+            f"{masks} --library {full}",
+            lambda _, way=method: shiplab.heading(masks, full, mask=True, method=way),
+        )
+
+
+def _picture_jobs(scale: int) -> Iterator[Job]:
+    photos, count = f"images{scale}", f"{4 * scale} at 1080p"
+    yield (
+        "dataset",
+        f"{4 * scale} scenes",
+        f"--count {4 * scale} -o OUT",
+        lambda out: shiplab.dataset(count=4 * scale, output=out),
+    )
+    yield (
+        "degrade",
+        count,
+        f"{photos} --noise 0.4 --droplets 0.15 -o OUT",
+        partial(shiplab.degrade, photos, noise=0.4, droplets=0.15),
+    )
     for name in ("enhance", "dehaze", "segment", "detect"):
-        jobs[name] = count, f"{name} {photos} -o OUT", partial(getattr(shiplab, name), photos)
-    return jobs
+        yield name, count, f"{photos} -o OUT", partial(getattr(shiplab, name), photos)
+
+
+def _video_jobs(scale: int) -> Iterator[Job]:
+    video, boxes = f"video{scale}.mp4", f"boxes{scale}"
+
+    def with_ais(folder: str) -> tuple[str, dict[str, Any]]:
+        options = {"camera": f"{folder}/camera.toml", "ais": f"{folder}/ais.nmea", "start": START}
+        return " ".join(f"--{name} {value}" for name, value in options.items()), options
+
+    yield (
+        "simulate",
+        f"{scale} s at 1080p, 25 fps",
+        f"cloudy --duration {scale} -o OUT",
+        partial(shiplab.simulate, "cloudy", duration_s=scale),
+    )
+    line, options = with_ais("scene")
+    yield "track", f"{6 * scale} s at 1080p, 25 fps", f"{video} {line} -o OUT", partial(shiplab.track, video, **options)
+    line, options = with_ais(boxes)
+    yield (
+        "calibrate",
+        f"{6 * scale} s of boxes",
+        f"--detections {boxes}/det.txt --fps 1 {line} -o OUT",
+        partial(shiplab.calibrate, None, detections=f"{boxes}/det.txt", fps=1, **options),
+    )
+    yield "ais", f"{5000 * scale:,} reports", f"ais{scale}.nmea --json", lambda _: shiplab.ais(f"ais{scale}.nmea")
+
+
+def _research_jobs(scale: int) -> Iterator[Job]:
+    data, count, boxes = f"data{scale}", f"{2 * scale} at 360p", f"boxes{scale}"
+    yield (
+        "train weights",
+        f"{scale} scenes",
+        f"library10.h5 --count {scale}",
+        lambda _: shiplab.train_weights("library10.h5", count=scale),
+    )
+    for kind in ("segmenter", "detector", "dehazer"):
+        flag, options = ("", {}) if kind == "dehazer" else ("--no-pretrained", {"pretrained": False})
+        train = partial(getattr(shiplab, f"train_{kind}"), [data], **options)
+        yield (
+            f"train {kind}",
+            f"{scale * 3} steps",
+            f"{data} --epochs 3 --batch 2 {flag} -o OUT.onnx",
+            lambda out, work=train: work(f"{out}.onnx", shiplab.Schedule(3, 2)),
+        )
+    yield (
+        "benchmark heading",
+        f"{2 * scale} masks",
+        f"library10.h5 --mask --count {2 * scale} -o OUT",
+        lambda out: shiplab.benchmark_heading("library10.h5", output=out, mask=True, count=2 * scale),
+    )
+    for kind, folder in (("segment", data), ("detect", data), ("dehaze", f"{data}/train")):
+        yield (
+            f"benchmark {kind}",
+            count,
+            f"--data {folder} -o OUT",
+            partial(getattr(shiplab, f"benchmark_{kind}"), data=folder),
+        )
+    for kind in ("track", "speed"):
+        yield (
+            f"benchmark {kind}",
+            f"{6 * scale} s of boxes",
+            f"--data {boxes} --fps 1 -o OUT",
+            partial(getattr(shiplab, f"benchmark_{kind}"), data=boxes, fps=1),
+        )
+    yield "report", f"{scale} runs", f"runs{scale}", lambda _: shiplab.report(f"runs{scale}")
+
+
+def _time(number: int, jobs: list[Job]) -> None:
+    """One row: a command on its small input, and on its large one."""
+    jobs[0][3](f"first{number}")
+    figures = []
+    for index, (name, _, line, function) in enumerate(jobs):
+        cold_s, peak_mb = command(*f"{name} {line}".replace("OUT", f"cold{number}-{index}").split())
+        started = time.perf_counter()
+        function(f"warm{number}-{index}")
+        figures.append((f"{cold_s:.1f}", f"{time.perf_counter() - started:.2f}", f"{peak_mb:.0f}"))
+    row(f"`{jobs[0][0]}`", jobs[-1][1], *(" / ".join(pair) for pair in zip(*figures, strict=True)))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+    by_name: dict[str, list[Job]] = {}
+    for group in (_heading_jobs, _picture_jobs, _video_jobs, _research_jobs):
+        for job in (*group(1), *group(10)):
+            by_name.setdefault(job[0], []).append(job)
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         _prepare()
-        row("Command", "Input", "Cold, s", "Warm, s", "Peak, MB")
+        row("Command", "Large input", "Cold, s", "Warm, s", "Peak, MB")
         row(*["---"] * 5)
-        for number, name in enumerate(sys.argv[1:] or _jobs(1)):
-            _jobs(1)[name][2](f"first{number}")
-            for scale in (1, 10):
-                size, line, function = _jobs(scale)[name]
-                cold_s, peak_mb = command(*line.replace("OUT", f"cold{number}-{scale}").split())
-                started = time.perf_counter()
-                function(f"warm{number}-{scale}")
-                row(f"`{name}`", size, cold_s, time.perf_counter() - started, peak_mb)
+        for place, chosen in enumerate(sys.argv[1:] or by_name):
+            _time(place, by_name[chosen])

@@ -6,8 +6,10 @@ It needs the gl, train and hub extras; the `trackers` part needs that package an
 """
 
 import argparse
+import multiprocessing
 import tempfile
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -275,4 +277,6 @@ if __name__ == "__main__":
     row("Task", "shiplab, ms", "Peer", "Peer, ms", "Ratio")
     row(*["---"] * 5)
     for chosen in arguments.parts or [name for name in parts if name != "trackers" or arguments.mot]:
-        parts[chosen](arguments)
+        # Each part has a process of its own: importing PyTorch's compiler after Mesa's crashes, as both bring LLVM.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            process.submit(parts[chosen], arguments).result()

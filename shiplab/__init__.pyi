@@ -5,8 +5,8 @@ from .evaluation.heading import benchmark_heading as benchmark_heading
 from .evaluation.pictures import benchmark_dehaze as benchmark_dehaze
 from .evaluation.pictures import benchmark_segment as benchmark_segment
 from .evaluation.report import report as report
-from .evaluation.video import benchmark_speed as benchmark_speed
-from .evaluation.video import benchmark_track as benchmark_track
+from .evaluation.speed import benchmark_speed as benchmark_speed
+from .evaluation.track import benchmark_track as benchmark_track
 from .geometry.camera import Camera as Camera
 from .geometry.pose import Pose as Pose
 from .library.exchange import export_library as export_library

@@ -7,8 +7,9 @@ from shiplab.evaluation.detect import benchmark_detect
 from shiplab.evaluation.heading import benchmark_heading
 from shiplab.evaluation.pictures import benchmark_dehaze, benchmark_segment
 from shiplab.evaluation.report import report
+from shiplab.evaluation.speed import benchmark_speed
+from shiplab.evaluation.track import benchmark_track
 from shiplab.evaluation.track_scores import load_metrics
-from shiplab.evaluation.video import benchmark_speed, benchmark_track
 from shiplab.media.files import PathLike
 
 

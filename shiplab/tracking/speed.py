@@ -185,7 +185,7 @@ def _blend(estimates: Sequence[Estimate], chances: np.ndarray) -> Estimate:
     speeds = np.array([estimate.speed_kn for estimate in estimates])
     apart = speeds - chances @ speeds
     return replace(
-        estimates[chances.argmax()],
+        estimates[int(chances.argmax())],
         speed_kn=chances @ speeds,
         sigma_kn=np.sqrt(chances @ (np.square([e.sigma_kn for e in estimates]) + apart**2)),
         mean_sigma_kn=math.sqrt(chances @ (np.square([e.mean_sigma_kn for e in estimates]) + apart.mean(1) ** 2)),

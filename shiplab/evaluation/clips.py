@@ -1,0 +1,100 @@
+"""The clips that the video benchmarks run on: simulated scenes, or your own."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shiplab.errors import InputError, check_predictions
+from shiplab.media.executor import run
+from shiplab.media.files import PathLike, files_in
+from shiplab.media.haze import HAZE_LEVELS
+from shiplab.media.video import VIDEO_SUFFIXES
+from shiplab.pipelines.observe import DETECTION_PERIOD_S
+from shiplab.pipelines.simulate import simulate
+from shiplab.pipelines.track import track
+from shiplab.renderer.scene.scenario import PAPER_SCENARIOS, SCENARIOS, builtin_scenario
+from shiplab.vision.detections import Detections
+from shiplab.vision.detector import for_video, load_detector
+
+_FPS = 5  # the rate at which `track` detects, so more frames would only be interpolated
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    """A video or a detection file, in a folder that holds its truth."""
+
+    scene: str
+    haze: float | None
+    folder: Path
+    video: Path | None
+    start: str | None = None
+
+    @property
+    def compares_dehazing(self) -> bool:
+        """Whether it is also run without dehazing; the harder built-in scenes are not."""
+        return self.video is not None and (self.haze is None or self.scene in PAPER_SCENARIOS)
+
+
+class Remembering:
+    """The bundled detector, run once on each picture however many trackers ask."""
+
+    def __init__(self) -> None:
+        self._detector = for_video(load_detector(), DETECTION_PERIOD_S)
+        self._seen: dict[int, Detections] = {}
+
+    def __call__(self, image: np.ndarray, least_score: float) -> Detections:
+        if (key := hash(image[::3, ::3].tobytes())) not in self._seen:
+            self._seen[key] = self._detector(image, 0.15)
+        return self._seen[key].select(self._seen[key].scores >= least_score)
+
+
+def simulated_clips(name: str, levels: Sequence[float], scenes: Path, quick: bool, seed: int) -> list[Clip]:
+    """A built-in scene's clips, rendered unless an earlier benchmark left them."""
+    scene = builtin_scenario(name, seed, 10 if quick else 20).model_copy(update={"fps": _FPS})
+    folder = scenes / f"{name}-seed{seed}-{scene.duration_s:g}s"
+    clips = [
+        Clip(
+            name,
+            level,
+            folder,
+            folder / (f"video-haze-{level:g}.mp4" if level else "video.mp4"),
+            scene.start.isoformat(),
+        )
+        for level in levels
+    ]
+    if not all(clip.video and clip.video.exists() for clip in clips):
+        simulate(scene, folder, haze=[level for level in levels if level])
+    return clips
+
+
+def find_clips(output: Path, data: PathLike | None, predictions: PathLike | None, quick: bool, seed: int) -> list[Clip]:
+    check_predictions(predictions, data)
+    if data is None:
+        levels = {
+            name: HAZE_LEVELS[1:2] if quick or name not in PAPER_SCENARIOS else HAZE_LEVELS
+            for name in SCENARIOS[: 1 if quick else None]
+        }
+        made = run(
+            lambda name: simulated_clips(name, levels[name], output.parent / "scenes", quick, seed),
+            list(levels),
+            "Simulating",
+        )
+        return [clip for clips in made for clip in clips]
+    folder = Path(data)
+    videos = files_in(folder, VIDEO_SUFFIXES) if folder.is_dir() else []
+    if not (folder / "gt.txt").exists() or not (videos or (folder / "det.txt").exists()):
+        raise InputError(f"{data}: must hold gt.txt, and a video or det.txt.")
+    return [Clip(video.stem, None, folder, video) for video in videos] or [Clip(folder.name, None, folder, None)]
+
+
+@contextmanager
+def tracked(clip: Clip, fps: float | None, **options: Any) -> Iterator[Path]:
+    """The folder of a run of `track`, for as long as it is needed."""
+    source: dict[str, Any] = {"detections": clip.folder / "det.txt", "fps": fps} if clip.video is None else {}
+    with tempfile.TemporaryDirectory() as scratch:
+        yield track(clip.video, scratch, pictures=False, **source, **options).folder
