@@ -48,7 +48,7 @@ def weights(
 def segmenter(
     sources: Sources = None,
     output: Model = "segmenter.onnx",
-    recipe: Annotated[str, Option(help="light, or the paper's Xception recipe: paper.")] = "light",
+    recipe: Annotated[str, Option(help="light, paper (Xception), or waterline (for track).")] = "light",
     encoder: Encoder = None,
     pretrained: Pretrained = True,
     epochs: Epochs = None,

@@ -42,6 +42,7 @@ def track(
     ais: Ais = None,
     start: Start = None,
     detector: DetectorModel = None,
+    segmenter: Annotated[str | None, Option(metavar="MODEL.onnx", help="A file from train segmenter.")] = None,
     ignore: Ignore = None,
     dehaze: Annotated[str, Option(help="auto, on or off.")] = "auto",
     water_level: Annotated[
@@ -64,6 +65,7 @@ def track(
         ais=ais,
         start=start,
         detector=detector,
+        segmenter=segmenter,
         ignore=ignore,
         dehaze=dehaze,
         water_level_m=water_level,

@@ -38,7 +38,9 @@ def veil(image: np.ndarray, transmitted: float | np.ndarray, airlight: tuple[flo
     """Lay haze over an RGB uint8 image, given one transmission or a map of it."""
     if not isinstance(transmitted, np.ndarray):
         return cv2.transform(image, np.column_stack([np.eye(3) * transmitted, np.multiply(airlight, 1 - transmitted)]))
-    veiled = _blend(np.ravel(image), np.ravel(transmitted).astype(np.float32, copy=False), np.array(airlight, np.float32))
+    veiled = _blend(
+        np.ravel(image), np.ravel(transmitted).astype(np.float32, copy=False), np.array(airlight, np.float32)
+    )
     return veiled.reshape(image.shape)
 
 

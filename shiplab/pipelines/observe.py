@@ -12,6 +12,7 @@ from shiplab.geometry.sea import sea_to_pixels
 from shiplab.library.library import Library
 from shiplab.matching.fit import fit_fleet
 from shiplab.matching.verdict import verdict
+from shiplab.media.files import PathLike
 from shiplab.media.video import Video, VideoFrame
 from shiplab.tracking.pixels import Keyframe, measure_outline, own_part
 from shiplab.tracking.samples import Fix, Sample
@@ -21,6 +22,7 @@ from shiplab.tracking.trackers import DeepSort, Sort, Tracker
 from shiplab.vision.dehazers import AirlightDehazer, unveil
 from shiplab.vision.detections import Detections, Detector
 from shiplab.vision.detector import for_video
+from shiplab.vision.network import BUNDLED
 from shiplab.vision.segmenter import DeepLabSegmenter, Segment, paste
 
 TRACKERS = ("ship", "deepsort", "sort")
@@ -63,6 +65,7 @@ class Observer:
     ignored: Callable[[tuple[int, ...]], np.ndarray | None] = lambda shape: None
     dehaze: str = "auto"
     study: bool = True  # measure outlines and motion on the pixels
+    segmenter: PathLike | None = None
     frame_size: tuple[int, int] | None = None
     tracker: Tracker | None = None
     dehazed_s: float = 0.0
@@ -127,10 +130,10 @@ class Observer:
         return slice(*np.clip([horizon - 0.05 * height, horizon + 0.06 * height], 0, height).astype(int).tolist())
 
     def _watch(self, video: Video) -> Iterator[Tick]:
-        dehazer, segmenter = (
-            AirlightDehazer() if self.dehaze != "off" else None,
-            DeepLabSegmenter() if self.study else None,
-        )
+        dehazer = AirlightDehazer() if self.dehaze != "off" else None
+        # A library's fit needs the whole outline, masts and all.
+        model = self.segmenter or BUNDLED / ("segmenter.onnx" if self.library else "waterline.onnx")
+        segmenter = DeepLabSegmenter(model) if self.study and self.camera else None
         studies: dict[int, _Study] = {}
         due_s, to_steady, boxes = -np.inf, STILL, np.zeros((0, 4))
         for frame in video:
@@ -165,7 +168,7 @@ class Observer:
             samples = self._track(tracker, frame.time_s, found, to_steady)
             if steadier.is_lost:
                 samples = {n: replace(sample, usable=np.zeros(4, bool)) for n, sample in samples.items()}
-            elif segmenter and self.camera:
+            elif segmenter:
                 studies = {n: study for n, study in studies.items() if frame.time_s - study.time_s < 10}
                 waiting = sorted(samples, key=lambda n: studies.setdefault(n, _Study()).time_s)[:_STUDIES_A_STEP]
                 for n in (

@@ -170,6 +170,7 @@ def track(
     ais: Inputs | AisLog | None = None,
     start: str | datetime | None = None,
     detector: PathLike | Detector | None = None,
+    segmenter: PathLike | None = None,
     ignore: PathLike | np.ndarray | None = None,
     dehaze: str = "auto",
     water_level_m: float = 0.0,
@@ -181,7 +182,7 @@ def track(
     """Track the ships in a video, a folder of frames, a stream or MOTChallenge detections, and write a run's files.
 
     `water_level_m` is how far the water stands above the level that the camera's height is measured from.
-    Without `pictures`, the annotated video and the figures are not made.
+    `segmenter` is a file from `train_segmenter`. Without `pictures`, the annotated video and the figures are not made.
     """
     check_choice("--tracker", tracker, TRACKERS)
     check_choice("--speed-method", speed_method, METHODS)
@@ -201,7 +202,8 @@ def track(
     ]
     protect_inputs([folder / name for name in _OUTPUTS], given)
     observer, duration_s = make_observer(video, detections, fps, detector, lens, ignore)
-    observer.tracker_name, observer.dehaze, observer.study, hull = tracker, dehaze, speed_method == "hull", None
+    observer = replace(observer, tracker_name=tracker, dehaze=dehaze, study=speed_method == "hull", segmenter=segmenter)
+    hull = None
     if library is not None:
         observer.library = as_library(library)
         mesh = observer.library.require_mesh("heading in video")

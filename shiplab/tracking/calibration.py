@@ -12,6 +12,7 @@ from shiplab.geometry.sea import CURVATURE_PER_M, sea_to_pixels
 from shiplab.geometry.site import to_geographic
 from shiplab.tracking import hull
 from shiplab.tracking.ais_match import AisShip
+from shiplab.tracking.hull_terms import waterline_sigma_px
 from shiplab.tracking.samples import Sample
 
 # The unknowns: the five that `Camera.nudged` takes, then these. A rough camera is believed to within the sigmas.
@@ -56,7 +57,10 @@ class _Passage:
             self.edges = (
                 np.column_stack([sides[:, :2], self.waterline[:, 1]]) + 0 * marks[:, [0, 1, 3]] + 0 * self.edges
             )
-            self._hang_px, self._wide = math.hypot(0.3, 0.1 / pixel_m), 0.02
+            self._hang_px, self._wide = (
+                1.3 * waterline_sigma_px([s.outline for s in samples if s.outline], pixel_m),
+                0.02,
+            )
         sideways = np.hypot(0.3 * self._wide * width + 0.5, (0.5 + 0.08 * ship.age_s(self.times_s)) / pixel_m)
         memory_s = np.array([8, 8, 8 if self.waterline is not None else hull.HANG_MEMORY_S])
         repeats = np.maximum(len(samples) / (1 + np.ptp(self.times_s) / memory_s), 1)

@@ -1,5 +1,6 @@
 """How each kind of measurement bears on a ship's path, and how far it can be trusted."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -10,7 +11,7 @@ from shiplab.geometry.angles import wrap_180
 from shiplab.geometry.camera import Camera
 from shiplab.geometry.sea import drop_m, sea_to_pixels
 from shiplab.tracking import hull
-from shiplab.tracking.samples import Fix, Sample
+from shiplab.tracking.samples import Fix, Outline, Sample
 from shiplab.tracking.smoother import POSE, Term
 
 # The constants. All but the first two are in sigmas: how far boxes are too wide and hang too low, the same for
@@ -30,6 +31,15 @@ def worth_of(times_s: np.ndarray, memory_s: float) -> np.ndarray:
 
 def _widened(left_right: np.ndarray, share: float) -> np.ndarray:
     return left_right + np.diff(left_right) * share * np.array([-0.5, 0.5])
+
+
+def waterline_sigma_px(outlines: Sequence[Outline], pixel_m: float) -> float:
+    """The error that a ship's waterlines share.
+
+    Waves and wash hide a little of the hull at any range, and a segmenter that hesitates is often wrong.
+    """
+    blur_px = float(np.median([outline.blur_px for outline in outlines]))
+    return math.hypot(0.2, 0.05 / pixel_m, blur_px * min(0.09 * blur_px, 0.5))
 
 
 class HullTerms:
@@ -76,7 +86,7 @@ class HullTerms:
         return Term([times], residuals, POSE, [*_SHAPE, BOX_WIDTH, BOX_HANG, *self._doubts], worth)
 
     def outlines(self, samples: Sequence[Sample], pixel_m: float) -> list[Term]:
-        """The segmented ends and waterline. Waves and wash hide a little of the hull, whatever the range."""
+        """The segmented ends and waterline."""
         if not (own := [(s, s.outline) for s in samples if s.outline]):
             return []
         times, width = np.array([s.time_s for s, _ in own]), np.array([[s.box[2] - s.box[0]] for s, _ in own])
@@ -87,7 +97,7 @@ class HullTerms:
             np.nan,
         )
         points[:, :2][~np.array([s.usable[::2] for s, _ in own])] = np.nan
-        hang_px = float(np.hypot(0.22, 0.07 / pixel_m))
+        hang_px = waterline_sigma_px([outline for _, outline in own], pixel_m)
 
         def residuals(states: np.ndarray, constants: np.ndarray) -> np.ndarray:
             seen, waterlines = self._hull(states, constants)

@@ -165,20 +165,21 @@ def train_segmenter(
 
     `sources` are label sets (COCO, YOLO, Labelme or mask images) and meshes; with none, built-in ships are drawn.
     """
-    check_choice("--recipe", recipe, ("light", "paper"))
+    check_choice("--recipe", recipe, ("light", "paper", "waterline"))
     output = _prepare(output, schedule)
     from shiplab.training.segmenter_network import SegmenterNetwork, segmentation_loss
 
     if recipe == "paper":
         plan = _Recipe("segmenter", encoder or "tu-xception65", 200, 8, ((512, 512),), sgd=True)
+    elif recipe == "waterline":
+        plan = _Recipe("segmenter", encoder or LIGHT_ENCODER, 20, 8, ((320, 96), (256, 96), (224, 128)))
     else:
-        plan = _Recipe(
-            "segmenter", encoder or LIGHT_ENCODER, 20, 8, ((256, 256), (320, 96), (320, 192), (256, 128), (384, 160))
-        )
-    model = SegmenterNetwork(plan.network, pretrained and _starts_fresh(output, schedule), edge_head=recipe == "light")
+        plan = _Recipe("segmenter", encoder or LIGHT_ENCODER, 20, 8, ((256, 256), (320, 192), (384, 160)))
+    model = SegmenterNetwork(plan.network, pretrained and _starts_fresh(output, schedule), edge_head=recipe != "paper")
     labelled = _gather(sources, output, schedule)
     require_outlines(labelled)
-    return _run(plan, schedule, model, segmentation_loss, labelled, segmenter_patches.patch, output, ["logits"])
+    patch = partial(segmenter_patches.patch, tracked=recipe == "waterline")
+    return _run(plan, schedule, model, segmentation_loss, labelled, patch, output, ["logits"])
 
 
 def train_detector(

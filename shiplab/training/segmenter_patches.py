@@ -12,8 +12,6 @@ from shiplab.training.augment import cut, degrade, plain_backdrop, recolour, thr
 from shiplab.vision.scales import MAX_ZOOM, detail_scale, survey_scale
 from shiplab.vision.segmenter import MOST_GAIN_IN_BOX, legible
 
-_STRIP_PX = 128  # patches no taller than this mostly show tracked ships
-
 
 def _window(mask: np.ndarray, size: tuple[int, int], stretch: float, rng: np.random.Generator) -> np.ndarray:
     """The affine map from a patch's pixels to the picture's."""
@@ -55,18 +53,20 @@ def _tracked_ship(
     return resize(legible(image, MOST_GAIN_IN_BOX), size), cut(mask, window(size), size, edge)
 
 
-def patch(label: LabelledImage, size: tuple[int, int], rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+def patch(
+    label: LabelledImage, size: tuple[int, int], rng: np.random.Generator, tracked: bool
+) -> tuple[np.ndarray, ...]:
     """A random patch of (width, height): the image, its coverage from 0 to 1, and each pixel's weight in the loss.
 
-    Exact labels weigh most at the outline, and above all at the waterline, which gives range. Drawn polygons weigh
-    least there, so that they do not blunt it.
+    Exact labels weigh most at the outline. Drawn polygons weigh least there, so that they do not blunt it. A `tracked`
+    patch shows a ship as `track` sees it, and its waterline, which gives range, weighs more still.
     """
     image = as_image(label.image)
     height, width = image.shape[:2]
     mask = label.mask((width, height))
     if mask.shape != (height, width):
         raise InputError(f"{label.mask_file}: is not the size of its image, {width}x{height}.")
-    if len(boxes := label.boxes_px((width, height))) and rng.random() < (0.85 if size[1] <= _STRIP_PX else 0.1):
+    if tracked and len(boxes := label.boxes_px((width, height))):
         image, mask = _tracked_ship(image, mask, boxes[rng.integers(len(boxes))], size, rng)
     else:
         window = _window(mask, size, unsqueeze(width, height, rng), rng)
@@ -77,7 +77,7 @@ def patch(label: LabelledImage, size: tuple[int, int], rng: np.random.Generator)
         image = degrade(recolour(image, rng), 1 / math.hypot(*window[1, :2]), math.sqrt(width * height), often, rng)
     rim = cv2.morphologyEx((mask > 127).view(np.uint8), cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) > 0
     weight = np.where(rim, 5.0 if label.is_exact else 0.3, 1.0).astype(np.float32)
-    if label.is_exact:
+    if tracked and label.is_exact:
         keel = np.diff((mask > 127).view(np.int8), axis=0, append=np.int8(1)) < 0
         weight[cv2.dilate(keel.view(np.uint8), np.ones((9, 1), np.uint8)) > 0] = 10.0
     return image, mask.astype(np.float32) / 255, weight

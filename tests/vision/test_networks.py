@@ -18,7 +18,7 @@ def found_overlap(records, frame):
 
 def test_bundled_weights_are_small():
     assert {path.stem: path.stat().st_size < 12e6 for path in BUNDLED.glob("*.onnx")} == dict.fromkeys(
-        ("aod", "dehazer", "detector", "segmenter"), True
+        ("aod", "dehazer", "detector", "segmenter", "waterline"), True
     )
 
 
