@@ -19,7 +19,8 @@ from shiplab.pipelines.simulate import simulate
 from shiplab.pipelines.track import track
 from shiplab.renderer.scene.scenario import PAPER_SCENARIOS, SCENARIOS, builtin_scenario
 from shiplab.vision.detections import Detections
-from shiplab.vision.detector import for_video, load_detector
+from shiplab.vision.detector import load_detector
+from shiplab.vision.ship_detector import for_video
 
 _FPS = 5  # the rate at which `track` detects, so more frames would only be interpolated
 

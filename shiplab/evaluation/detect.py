@@ -24,8 +24,8 @@ from shiplab.media.haze import HAZE_LEVELS
 from shiplab.media.images import as_image, draw_box, mask_box
 from shiplab.vision.degradation import Degradation
 from shiplab.vision.dehazers import AirlightDehazer
-from shiplab.vision.detections import Detections
-from shiplab.vision.detector import DEFAULT_SCORE, load_detector
+from shiplab.vision.detections import DEFAULT_SCORE, Detections
+from shiplab.vision.detector import load_detector
 
 _SHORTEST_PX = 24  # simulated ships shorter than this, or mostly hidden, count neither way
 _SIDES = ("left", "top", "right", "bottom")

@@ -12,8 +12,8 @@ from shiplab.media.files import Inputs, PathLike, expand, output_paths
 from shiplab.media.images import IMAGE_SUFFIXES, as_image, draw_box, write_image
 from shiplab.media.video import VIDEO_SUFFIXES, Video, VideoFrame, is_video, video_writer
 from shiplab.pipelines.inputs import each_input, load_ignored
-from shiplab.vision.detections import Detector
-from shiplab.vision.detector import DEFAULT_SCORE, load_detector
+from shiplab.vision.detections import DEFAULT_SCORE, Detector
+from shiplab.vision.detector import load_detector
 
 
 @dataclass(frozen=True, slots=True)

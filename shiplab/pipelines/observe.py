@@ -21,9 +21,9 @@ from shiplab.tracking.ship_tracker import ShipTracker
 from shiplab.tracking.trackers import DeepSort, Sort, Tracker
 from shiplab.vision.dehazers import AirlightDehazer, unveil
 from shiplab.vision.detections import Detections, Detector
-from shiplab.vision.detector import for_video
 from shiplab.vision.network import BUNDLED
 from shiplab.vision.segmenter import DeepLabSegmenter, Segment, paste
+from shiplab.vision.ship_detector import for_video
 
 TRACKERS = ("ship", "deepsort", "sort")
 DETECTION_PERIOD_S = 0.2  # ships move a few pixels in this time; boxes in between are interpolated

@@ -5,6 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
+DEFAULT_SCORE = 0.4
+
 
 @dataclass(frozen=True, slots=True)
 class Detections:
