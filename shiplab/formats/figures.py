@@ -87,4 +87,5 @@ def save_figure(figure: Figure, folder: Path) -> Path:
         for kind in ("pdf", "png"):
             with atomic(path := folder / f"{Path(figure.name).name}.{kind}") as partial:
                 sheet.savefig(partial, format=kind, dpi=170)
+            sheet.set_layout_engine(None)  # laying out costs as much as drawing
     return path
