@@ -49,8 +49,7 @@ class YoloDetector:
             boxes = np.hstack([rows[:, :2] - rows[:, 2:4] / 2, rows[:, :2] + rows[:, 2:4] / 2])
         sure = scores >= least_score
         boxes = (boxes[sure] - (left, top, left, top)) * np.tile(image.shape[1::-1] / size, 2) - 0.5
-        boxes, kept = merge_boxes(boxes, scores[sure], np.zeros(len(boxes)), image)
-        return Detections(boxes, scores[sure][kept])
+        return Detections(*merge_boxes(boxes, scores[sure], np.zeros(len(boxes)), image, least_score))
 
 
 def load_detector(model: PathLike | Detector | None = None) -> Detector:

@@ -65,8 +65,7 @@ class ShipDetector:
             small_scores = small_scores * (1 - 0.9 * (part * scores[large]).max(1, initial=0))
             boxes, scores = np.vstack([boxes[large], small_boxes[small]]), np.append(scores[large], small_scores[small])
             weights = np.append(weights[large], 4 * small_scores[small] ** 2)
-        boxes, kept = merge_boxes(boxes, scores, weights, image)
-        return boxes, scores[kept].astype(float), features, scale
+        return *merge_boxes(boxes, scores, weights, image, least_score), features, scale
 
     def _checked(self, image: np.ndarray, box: np.ndarray, score: float) -> tuple[np.ndarray, float]:
         """A box and its score, blended with those in a mirrored close-up. Ships survive that better than the shore."""
@@ -90,15 +89,14 @@ class ShipDetector:
         boxes, scores, features, scale = self._candidates(image, frame[..., 0].size, min(0.6 * least_score, care.least))
         for index in np.flatnonzero((scores < care.sure) & (scores > care.least))[: care.most]:
             boxes[index], scores[index] = self._checked(image, boxes[index], scores[index])
-        boxes, scores = boxes[scores >= least_score], scores[scores >= least_score]
-        boxes, kept = merge_boxes(boxes, scores, np.zeros(len(boxes)), image)
+        boxes, scores = merge_boxes(boxes, scores, np.zeros(len(boxes)), image, least_score)
         cells = np.minimum(((boxes + 0.5) * scale / 16).astype(int), np.tile(features.shape[:0:-1], 2) - 1)
         looks = np.reshape(
             [features[:, top : bottom + 1, left : right + 1].mean((1, 2)) for left, top, right, bottom in cells],
             (len(boxes), len(features)),
         )
         looks = looks / np.linalg.norm(looks, axis=1, keepdims=True)
-        return Detections(boxes + np.tile((0, rows.start or 0), 2), scores[kept], looks)
+        return Detections(boxes + np.tile((0, rows.start or 0), 2), scores, looks)
 
     def __call__(self, image: np.ndarray, least_score: float = DEFAULT_SCORE) -> Detections:
         """The ships in an RGB uint8 image that score at least this, the surest first."""
