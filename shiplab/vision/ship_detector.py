@@ -78,10 +78,10 @@ class ShipDetector:
         size = np.maximum(np.rint(np.multiply(crop.shape[1::-1], min(_CLOSE_UP_PX / sides.max(), 2))), 1).astype(int)
         mirrored, scores, _, _ = self._look(cv2.flip(resize(crop, (size[0], size[1])), 1), crop, 0.02)
         boxes = mirrored[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + np.tile((high[0] - 1, low[1]), 2)
-        best = float(scores[same := overlaps(box[None], boxes)[0] > 0.45].max(initial=0.01))
+        best = float(scores[same := overlaps(box[None], boxes)[0] > 0.45].max(initial=0))
         if same.any():
             box = np.average([box, np.average(boxes[same], 0, scores[same] ** 3)], 0, [score, 1.7 * best])
-        return box, (score * best) ** 0.5
+        return box, (score * max(best, 0.3 * score**2)) ** 0.5  # one failed look does not lose a sure ship
 
     def find(self, frame: np.ndarray, least_score: float, rows: slice, care: _Care) -> Detections:
         """The ships in some rows of a frame that score at least this, the surest first."""
