@@ -29,6 +29,7 @@ from shiplab.tracking.ais_match import AisShip, Tolerance, match_ships
 from shiplab.tracking.calibration import ROUGH_SIGMAS, Landmarks, Solution, solve_camera
 from shiplab.tracking.horizon import find_horizon
 from shiplab.tracking.samples import Sample
+from shiplab.tracking.spurious import has_moved, is_spurious
 from shiplab.vision.detections import Detector
 
 _COLUMNS = {
@@ -94,11 +95,15 @@ def _tracks(
             break
         for track, sample in tick.samples.items():
             tracks[track].append(sample)
-    return {
+    ships = {
         track: samples
         for track, samples in tracks.items()
-        if samples[-1].confirmed and samples[-1].time_s - samples[0].time_s >= 5
+        if samples[-1].confirmed
+        and samples[-1].time_s - samples[0].time_s >= 5
+        and not is_spurious(track, tracks, observer.step_s)
     }
+    # With a rough camera, anything that stands still passes for one of a harbour's many moored ships.
+    return {track: samples for track, samples in ships.items() if has_moved(samples, 0.05)} or ships
 
 
 def _overlay(
@@ -215,7 +220,7 @@ def calibrate(
             )
         passages = [(tracks[track], ship) for track, (ship, _) in matches.items()]
         solution = solve_camera(rough, sigmas, line, marks, passages, turn_deg - turn)
-        span = (parse_start(start or ""), parse_start(start or "") + end_s)
+        span = (parse_start(start or ""), parse_start(start or "") + end_s + 1)  # frames go on after the last look
         assert solution.camera.calibration
         solution = replace(
             solution, camera=replace(solution.camera, calibration=replace(solution.camera.calibration, ais_span_s=span))

@@ -169,14 +169,12 @@ def compare(samples: Sequence[Sample], ship: AisShip, camera: Camera, tolerance:
     apart = np.degrees(np.unwrap(np.arctan2(rays[:, 0], rays[:, 1])) - theirs)
     width_deg = math.degrees(np.median(boxes[:, 2] - boxes[:, 0]) / camera.matrix[0, 0])
     slack_m = 5 + 0.25 * float(np.nanmedian(age))
-    sigma = math.hypot(
-        tolerance.azimuth_deg,
-        (0.12 if ship.vessel.antenna_m else 0.35) * width_deg,
-        math.degrees((tolerance.position_m + slack_m) / range_m),
-    )
+    far_sigma = math.hypot(tolerance.azimuth_deg, (0.12 if ship.vessel.antenna_m else 0.35) * width_deg)
+    sigma = math.hypot(far_sigma, math.degrees((tolerance.position_m + slack_m) / range_m))
     rough = tolerance.scale + tolerance.position_m / range_m
     drift = np.polyfit(times - times[0], apart, 1)[0] * np.ptp(times)
     rest = (drift / (0.06 * width_deg + math.degrees(0.6 * slack_m / range_m + rough * np.ptp(theirs)))) ** 2
+    rest += 2 * math.log(sigma / far_sigma)  # a ship close by fits almost any bearing, which makes its fit worth less
     expected_dip = math.degrees(math.atan2(camera.height_m, range_m) + CURVATURE_PER_M * range_m / 2)
     dip = -math.degrees(np.median(np.arcsin(rays[:, 2]))) - expected_dip
     rest += min((dip / (tolerance.pitch_deg + rough * expected_dip)) ** 2, 9 if camera.calibration else 4) * (

@@ -8,14 +8,19 @@ from shiplab.geometry.boxes import areas
 from shiplab.tracking.samples import Sample
 
 
+def has_moved(samples: Sequence[Sample], share: float) -> bool:
+    """Whether a track's whole box has travelled this share of its width."""
+    first, last = samples[0].box, samples[-1].box
+    return bool(np.abs(last - first).reshape(2, 2).min(0).max() >= share * (last[2] - last[0]))
+
+
 def _is_scenery(samples: Sequence[Sample], step_s: float) -> bool:
     """A track that the detector doubts must show itself a ship by moving steadily; quays and wave crests do not."""
     first, last = samples[0], samples[-1]
     seen = len(samples) * step_s / (last.time_s - first.time_s + step_s)
     if np.median([sample.score for sample in samples]) >= 0.65:
         return False
-    travelled = np.abs(last.box - first.box).reshape(2, 2).min(0).max()
-    return bool(seen < 0.6 or last.time_s - first.time_s < 3 or travelled < 0.2 * (last.box[2] - last.box[0]))
+    return bool(seen < 0.6 or last.time_s - first.time_s < 3 or not has_moved(samples, 0.2))
 
 
 def _rides_on(part: Sequence[Sample], whole: Sequence[Sample]) -> bool:

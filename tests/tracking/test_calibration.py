@@ -86,6 +86,12 @@ def test_ais_mends_a_wrong_camera_for_other_ships(tmp_path):
     assert [(ship.mmsi, ship.speed_error_kn) for ship in scored.ships] == [(1, None), (2, None), (3, None)]
 
 
+def test_something_that_stands_still_is_not_taken_for_a_moored_ship_in_calibration():
+    building, moored = (300, 1200, 90, 0, 60), (290, 1000, 90, 0, 60)
+    given = {"ais": log_of([*FLEET, moored]), "detections": sail([*FLEET, building], 20)}
+    assert shiplab.calibrate(None, camera=WRONG, start=START, fps=5, **given).camera.calibration.ais_mmsi == (1, 2, 3)
+
+
 def test_tracks_get_their_mmsi_and_reported_speeds_never_feed_ours(tmp_path):
     def run(log, camera=SHORE):
         return shiplab.track(
