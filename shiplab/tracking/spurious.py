@@ -24,16 +24,20 @@ def _is_scenery(samples: Sequence[Sample], step_s: float) -> bool:
 
 
 def _rides_on(part: Sequence[Sample], whole: Sequence[Sample]) -> bool:
-    """Whether a track spends its life inside a surer one and moves with it. A ship that is passing does not."""
+    """Whether a track spends its life inside or round a surer one and moves with it. A passing ship does not."""
     times, known = np.array([s.time_s for s in part]), np.array([s.time_s for s in whole])
     if known[0] > times[0] + 1 or sum(s.score for s in whole) <= sum(s.score for s in part):
         return False
     own = np.array([s.box for s in part])
     other = np.column_stack([np.interp(times, known, side) for side in np.array([s.box for s in whole]).T])
     shared = np.maximum(np.minimum(own[:, 2:], other[:, 2:]) - np.maximum(own[:, :2], other[:, :2]), 0).prod(1)
+    # A box with another's ends and waterline is that ship with whatever stands behind it.
+    doubled = np.abs(own - other)[:, [0, 2, 3]].sum(1) < 0.15 * (other[:, 2] - other[:, 0])
     slip = np.abs((own - other)[-1, ::2] - (own - other)[0, ::2]).min()
     travel = np.abs(other[-1, ::2] - other[0, ::2]).mean()
-    return bool(np.mean(shared > 0.6 * areas(own)) > 0.85 and slip < 4 + 0.25 * travel and times[-1] < known[-1] + 3)
+    return bool(
+        np.mean(doubled | (shared > 0.6 * areas(own))) > 0.85 and slip < 4 + 0.25 * travel and times[-1] < known[-1] + 3
+    )
 
 
 def is_spurious(track: int, tracks: Mapping[int, Sequence[Sample]], step_s: float) -> bool:

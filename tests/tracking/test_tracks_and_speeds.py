@@ -52,6 +52,13 @@ def test_a_ship_that_leaves_a_frame_of_unknown_size_is_cut_at_its_edge(tmp_path)
     assert read_mot(tmp_path / "tracks.txt").boxes[:, 0].min() == pytest.approx(-0.5)
 
 
+def test_a_second_box_round_a_ship_and_the_crane_behind_it_is_no_ship(tmp_path):
+    boxes = sail([(-60, 600, 90, 7, 80)] * 2, 10)
+    boxes.boxes[1::2, 1] -= 90
+    boxes.scores[1::2] = 0.7
+    assert len(follow(tmp_path, boxes)[0]) == 1
+
+
 def test_a_boat_hidden_behind_a_ship_keeps_its_id_and_its_speed(tmp_path):
     boxes = sail([(-110, 420, 90, 8, 60), (45, 560, 270, 3, 20)], 50, jitter_px=0.4)
     ship, boat = boxes.boxes[::2], boxes.boxes[1::2]
