@@ -61,4 +61,4 @@ def detection_loss(
     edge_loss = ((rows[..., :4][owning] - boxes).abs() / ((boxes[:, 2:] - boxes[:, :2]).repeat(1, 2) + 8)).sum(1)
     box_loss = (wanted[owning] * (2.5 * complete_box_iou_loss(found[owning], boxes) + 1.5 * edge_loss)).sum()
     entropy = functional.binary_cross_entropy_with_logits(logits, wanted, weight, reduction="sum")
-    return (entropy + box_loss) / (8 * len(rows))
+    return (entropy + box_loss) / wanted.sum().clamp(min=len(rows))
