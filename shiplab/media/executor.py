@@ -37,9 +37,14 @@ def _pool(threads: int, process_id: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "shiplab", initializer=lambda: setattr(_local, "is_worker", True))
 
 
+def _is_serial() -> bool:
+    """Whether work stays on this thread: there is only one, or this is already a batch's worker."""
+    return thread_count() == 1 or getattr(_local, "is_worker", False)
+
+
 def _spread(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     threads = thread_count()
-    if threads == 1 or getattr(_local, "is_worker", False) or (isinstance(items, Sized) and len(items) < 2):
+    if _is_serial() or (isinstance(items, Sized) and len(items) < 2):
         yield from map(work, items)
         return
     pending: deque[Future[Result]] = deque()
@@ -57,7 +62,7 @@ def _spread(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[R
 
 def ahead(items: Iterable[Item], depth: int) -> Iterator[Item]:
     """Make a few items early on another thread, while the caller works on the last."""
-    if thread_count() == 1 or getattr(_local, "is_worker", False):
+    if _is_serial():
         yield from items
         return
     boxed, maker = ([item] for item in items), ThreadPoolExecutor(1, "shiplab-ahead")

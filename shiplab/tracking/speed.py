@@ -164,13 +164,14 @@ def _fit_hull(samples: Sequence[Sample], camera: Camera, times_s: np.ndarray, ve
     measured = [terms.fixes(fixes)] if fixes else [terms.boxes(samples), *terms.outlines(samples, pixel_m)]
     measured += terms.flows(samples, known[0])
     estimates, evidence = [], []
+    straight, steering = coefficients @ (1, 1j), smoothed(heading)  # east and north as one complex number
+    legs = np.diff(straight, prepend=straight[0])
     for helm in [SEEN_HELM] if fixes else HELMS:
         beliefs = Beliefs(path, helm, length_m, float(heading.mean()), float(np.median(speed)), vessel)
         turn = helm.first_turn_rad * np.linspace(-0.6, 0.6, path.count)
-        legs = np.diff(coefficients @ (1, 1j), prepend=coefficients[0] @ (1, 1j))
         bend_m = np.cumsum(legs * (np.exp(-1j * turn) - 1))
-        bent = coefficients @ (1, 1j) + bend_m - bend_m.mean()
-        start = np.concatenate([bent.real, bent.imag, smoothed(heading) + turn, constants])
+        bent = straight + bend_m - bend_m.mean()
+        start = np.concatenate([bent.real, bent.imag, steering + turn, constants])
         with np.errstate(all="ignore"):
             x, covariance, cost = path.solve(
                 start, measured + beliefs.terms, beliefs.rows, beliefs.targets, beliefs.tails
