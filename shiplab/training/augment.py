@@ -5,10 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from shiplab.media import haze
 from shiplab.media.images import resize
 from shiplab.vision.degradation import Degradation
-from shiplab.vision.dehazers import unveil
 from shiplab.vision.droplets import Droplets
 
 
@@ -59,15 +57,6 @@ def plain_backdrop(image: np.ndarray, mask: np.ndarray, rng: np.random.Generator
         image = (shading + rng.uniform(20, 130) + rng.normal(0, 10, 3)).clip(0, 255).astype(np.uint8)
     share = mask.astype(np.float32) / 255
     return cv2.blendLinear(image, backdrop, share, 1 - share)
-
-
-def through_hazy_video(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A patch as `track` sees it: hazy, perhaps dim, compressed, and then partly dehazed."""
-    transmitted, airlight = haze.random_haze(rng.uniform(0.05, 0.85), (image.shape[1], len(image)), rng)
-    light = rng.uniform(0.3, 0.6) if rng.random() < 0.25 else 1.0
-    faults = Degradation(low_light=light, jpeg=int(rng.integers(65, 96)), seed=int(rng.integers(2**31)))
-    image = faults.apply(haze.veil(image, transmitted, airlight))
-    return unveil(image, np.full((2, 2), transmitted.mean() ** rng.uniform(0, 0.8)), np.multiply(airlight, light))
 
 
 def degrade(image: np.ndarray, scale: float, frame_px: float, often: float, rng: np.random.Generator) -> np.ndarray:

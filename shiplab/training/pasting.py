@@ -89,3 +89,26 @@ def paste_ship(
     if mask is not None:
         np.maximum(mask, cover, out=mask)
     return np.vstack([boxes, (*box, share)])
+
+
+def with_sister(image: np.ndarray, boxes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray] | None:
+    """A lone ship that is seen end on, with a copy moored alongside, and both boxes. None for any other picture.
+
+    The copy brings its own sea and sky, so no cut edge gives it away. A long hull is never doubled end to end, which
+    would teach the detector to split barges.
+    """
+    if len(boxes) != 1 or not 40 < (sides := boxes[0, 2:] - boxes[0, :2])[0] < 1.35 * sides[1]:
+        return None
+    (left, _, right, bottom), scale, side = boxes[0], rng.uniform(0.75, 1.1), rng.choice([-1, 1])
+    seam = right - rng.uniform(-0.02, 0.16) * sides[0]
+    shift = seam - rng.uniform(-0.02, 0.16) * scale * sides[0] - side * scale * (left if side > 0 else right)
+    placing = np.array([[side * scale, 0, shift], [0, scale, (1 - scale) * bottom + rng.normal(0, 0.015) * sides[1]]])
+    sister = np.sort(boxes.reshape(2, 2) @ placing[:, :2] + placing[:, 2], axis=0).ravel()
+    size = (round(sister[2] + rng.uniform(0, 1) * max(left, 0)), len(image))
+    own, copy = (cv2.warpAffine(image, m, size, borderMode=cv2.BORDER_REPLICATE) for m in (np.eye(2, 3), placing))
+    share = np.clip((np.arange(size[0]) - seam) / (rng.uniform(0.03, 0.15) * sides[0]) + 0.5, 0, 1)
+    share = cv2.repeat(share.astype(np.float32)[None], size[1], 1)
+    start = int(rng.uniform(0, 1) * max(left, 0))
+    pair, across = cv2.blendLinear(copy, own, share, 1 - share)[:, start:], image.shape[1] / (size[0] - start)
+    both = (np.clip([boxes[0], sister], -0.5, np.tile(size, 2) - 0.5) - (start, 0, start, 0)) * (across, 1, across, 1)
+    return cv2.resize(pair, image.shape[1::-1]), both

@@ -195,7 +195,9 @@ def train_detector(
     from shiplab.training.detector_loss import detection_loss
     from shiplab.training.detector_network import DetectorNetwork
 
-    plan = _Recipe("detector", encoder or LIGHT_ENCODER, 20, 8, ((640, 128), (384, 224), (480, 160), (320, 320)))
+    plan = _Recipe(
+        "detector", encoder or LIGHT_ENCODER, 20, 8, ((640, 128), (288, 288), (384, 224), (576, 128), (320, 288))
+    )
     model = DetectorNetwork(plan.network, pretrained and _starts_fresh(output, schedule))
     labelled = _gather(sources, output, schedule)
     photos = [label for label in labelled if not label.is_exact]

@@ -8,7 +8,8 @@ import numpy as np
 from shiplab.errors import InputError
 from shiplab.formats.labels import LabelledImage
 from shiplab.media.images import as_image, mask_box, resize
-from shiplab.training.augment import cut, degrade, plain_backdrop, recolour, through_hazy_video, unsqueeze
+from shiplab.training.augment import cut, degrade, plain_backdrop, recolour, unsqueeze
+from shiplab.training.footage import through_hazy_video
 from shiplab.vision.scales import MAX_ZOOM, detail_scale, survey_scale
 from shiplab.vision.segmenter import MOST_GAIN_IN_BOX, legible
 
@@ -49,7 +50,9 @@ def _tracked_ship(
 
     filmed = (round(size[0] / zoom), round(size[1] / zoom))
     edge = cv2.BORDER_REPLICATE  # a mirrored border would label reflections as ships
-    image = through_hazy_video(recolour(cut(image, window(filmed), filmed, edge), rng), rng)
+    image, ships = recolour(cut(image, window(filmed), filmed, edge), rng), cut(mask, window(filmed), filmed, edge)
+    placed = np.sort((box.reshape(2, 2) - window(filmed)[:, 2]) / np.diag(window(filmed)), axis=0)
+    image = through_hazy_video(image, ships, placed.reshape(1, 4), 1, rng)
     return resize(legible(image, MOST_GAIN_IN_BOX), size), cut(mask, window(size), size, edge)
 
 
@@ -67,7 +70,8 @@ def patch(
     if mask.shape != (height, width):
         raise InputError(f"{label.mask_file}: is not the size of its image, {width}x{height}.")
     if tracked and len(boxes := label.boxes_px((width, height))):
-        image, mask = _tracked_ship(image, mask, boxes[rng.integers(len(boxes))], size, rng)
+        chances = np.clip(boxes[:, 2] - boxes[:, 0], 1, 120) ** 2  # a speck has no waterline to learn from
+        image, mask = _tracked_ship(image, mask, rng.choice(boxes, p=chances / chances.sum()), size, rng)
     else:
         window = _window(mask, size, unsqueeze(width, height, rng), rng)
         image, mask = cut(image, window, size), cut(mask, window, size)

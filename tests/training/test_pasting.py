@@ -3,7 +3,7 @@ import pytest
 
 from shiplab.formats.labels import LabelledImage
 from shiplab.media.images import mask_box, write_image
-from shiplab.training.pasting import Donors, paste_ship
+from shiplab.training.pasting import Donors, paste_ship, with_sister
 
 
 def test_boxes_follow_what_can_be_seen_of_pasted_and_hidden_ships(tmp_path):
@@ -18,3 +18,15 @@ def test_boxes_follow_what_can_be_seen_of_pasted_and_hidden_ships(tmp_path):
         assert boxes[:, :4] == pytest.approx(np.array(seen), abs=1)
         cut_short += boxes[0, 2] - boxes[0, 0] < 75
     assert cut_short
+
+
+def test_a_ship_seen_end_on_gets_a_sister_and_a_long_one_does_not():
+    image, box = np.zeros((320, 320, 3), np.uint8), np.array([(109.5, 79.5, 209.5, 239.5)])
+    image[80:240, 110:210] = 255
+    for seed in range(20):
+        pair, (own, sister) = with_sister(image, box, np.random.default_rng(seed))
+        rows = np.flatnonzero(pair[:, int(sister[2]) - 5, 0] > 127)
+        assert np.array(mask_box(pair[..., 0] > 127))[::2] == pytest.approx((own[0], sister[2]), abs=2)
+        assert rows[[0, -1]] == pytest.approx(sister[1::2], abs=2)
+        assert own[0] < sister[0] < own[2] + 8
+    assert with_sister(image, np.array([(20.0, 150, 300, 200)]), np.random.default_rng(0)) is None
