@@ -8,6 +8,7 @@ from shiplab.media.images import iou, mask_box
 from shiplab.renderer.scene.solid import Solid
 from shiplab.renderer.scene.stage import Placed, Stage
 from shiplab.renderer.scene.weather import make_weather
+from shiplab.vision.hub import TORCHVISION_MODELS
 from shiplab.vision.network import BUNDLED
 from support import DATA, needs_data
 
@@ -92,6 +93,26 @@ def hub_model(name):
 
 def test_a_hub_detector(scene):
     assert found_overlap(shiplab.detect(scene[2].image, detector=hub_model("facebook/detr-resnet-50")), scene[2]) > 0.6
+
+
+@pytest.mark.parametrize("name", TORCHVISION_MODELS)
+@pytest.mark.parametrize("kind", ["boat", "bird"])
+def test_the_papers_baselines_report_boats_alone(monkeypatch, scene, name, kind):
+    models = pytest.importorskip("torchvision.models")
+    weights = models.get_model_weights(TORCHVISION_MODELS[name]).DEFAULT
+    pytest.importorskip("torch").manual_seed(0)
+    untrained = models.get_model(TORCHVISION_MODELS[name], weights_backbone=None).state_dict()
+    for key, values in untrained.items():  # in place of the download: a network that sees this kind everywhere
+        if "cls_score." in key or "classification_head." in key:
+            values.zero_()
+            if key.endswith("bias"):
+                values[weights.meta["categories"].index(kind) :: len(weights.meta["categories"])] = 20
+        elif "bbox_pred." in key or "regression_head." in key:
+            values.zero_()
+    monkeypatch.setattr(type(weights), "get_state_dict", lambda *_, **__: untrained)
+    boxes = np.array([record.box_px for record in shiplab.detect(scene[2].image[:32, :640], detector=name)])
+    assert bool(len(boxes)) == (kind == "boat")
+    assert np.all((boxes.reshape(-1, 2) >= -0.51) & (boxes.reshape(-1, 2) <= (640, 32)))
 
 
 def test_sam_is_prompted_by_the_found_box(scene):
