@@ -173,3 +173,8 @@ class Camera:
                 "Use the whole frame, or a camera file made for this crop."
             )
         return self if size == self.image_size else self.resized(size)
+
+
+def guessed_camera(image_size: tuple[int, int]) -> Camera:
+    """A typical shore camera, for when nothing but the picture's size is known."""
+    return Camera(image_size, 1.2 * image_size[0], 15.0)

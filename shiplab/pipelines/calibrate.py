@@ -14,7 +14,7 @@ from shiplab.errors import InputError
 from shiplab.formats.ais import AisLog, parse_start
 from shiplab.formats.mot import MotRows
 from shiplab.formats.tables import read_table, required_number
-from shiplab.geometry.camera import Camera
+from shiplab.geometry.camera import Camera, guessed_camera
 from shiplab.geometry.camera_file import camera_to_toml
 from shiplab.geometry.sea import CURVATURE_PER_M, sea_to_pixels
 from shiplab.geometry.site import to_local
@@ -178,7 +178,7 @@ def calibrate(
             "pass --camera with a rough lens and height: only --points on a picture can find those from nothing."
         )
     if camera is None and image is not None:
-        rough, sigmas[3:5] = Camera((image.shape[1], len(image)), 1.2 * image.shape[1], 15.0), 1.2
+        rough, sigmas[3:5] = guessed_camera((image.shape[1], len(image))), 1.2
     else:
         rough = load_camera(camera or "")
         rough = rough if image is None else rough.for_image((image.shape[1], len(image)))

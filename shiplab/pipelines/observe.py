@@ -7,29 +7,29 @@ import cv2
 import numpy as np
 
 from shiplab.formats.mot import MotRows
-from shiplab.geometry.camera import Camera
+from shiplab.geometry.camera import Camera, guessed_camera
 from shiplab.geometry.sea import sea_to_pixels
 from shiplab.library.library import Library
 from shiplab.matching.fit import fit_fleet
 from shiplab.matching.verdict import verdict
 from shiplab.media.files import PathLike
 from shiplab.media.video import Video, VideoFrame
+from shiplab.tracking.exposure import Exposure
 from shiplab.tracking.pixels import Keyframe, measure_outline, own_part
 from shiplab.tracking.samples import Fix, Sample
 from shiplab.tracking.shake import STILL, Steadier, first_offset, inverse, moved
 from shiplab.tracking.ship_tracker import ShipTracker
 from shiplab.tracking.trackers import DeepSort, Sort, Tracker
-from shiplab.vision.dehazers import AirlightDehazer, unveil
+from shiplab.vision.clearing import Clearer
 from shiplab.vision.detections import Detections, Detector
 from shiplab.vision.network import BUNDLED
-from shiplab.vision.segmenter import DeepLabSegmenter, Segment, paste
+from shiplab.vision.segmenter import DeepLabSegmenter, Segment, paste, window_round
 from shiplab.vision.ship_detector import for_video
 
 TRACKERS = ("ship", "deepsort", "sort")
 DETECTION_PERIOD_S = 0.2  # ships move a few pixels in this time; boxes in between are interpolated
 _STUDY_PERIOD_S, _FIT_PERIOD_S, _STUDIES_A_STEP = 1.0, 0.4, 2
 _SHAKEN_DEG = 0.05  # how well a shaking camera's mean attitude is found
-_HAZY = 0.8  # mean transmission below which `auto` dehazes
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,17 +130,17 @@ class Observer:
         return slice(*np.clip([horizon - 0.05 * height, horizon + 0.06 * height], 0, height).astype(int).tolist())
 
     def _watch(self, video: Video) -> Iterator[Tick]:
-        dehazer = AirlightDehazer() if self.dehaze != "off" else None
+        clearer = Clearer(self.dehaze == "on") if self.dehaze != "off" else None
         # A library's fit needs the whole outline, masts and all.
         model = self.segmenter or BUNDLED / ("segmenter.onnx" if self.library else "waterline.onnx")
         segmenter = DeepLabSegmenter(model) if self.study and self.camera else None
         studies: dict[int, _Study] = {}
-        due_s, to_steady, boxes = -np.inf, STILL, np.zeros((0, 4))
+        due_s, to_steady, boxes, exposure = -np.inf, STILL, np.zeros((0, 4)), Exposure()
         for frame in video:
             if frame.number == 1:
                 tracker = self._begin((frame.grey.shape[1], len(frame.grey)))
                 height, width = frame.grey.shape
-                lens = self.camera or Camera((width, height), 1.2 * width, 1.0)
+                lens = self.camera or guessed_camera((width, height))
                 steadier = Steadier(rows := self._shore_rows(height), lens.matrix)
                 detector = for_video(self.detector, self.step_s) if self.detector else None
             if frame.grey.shape[::-1] != self.frame_size:
@@ -153,10 +153,9 @@ class Observer:
                 )
                 continue
             due_s, image = frame.time_s + self.step_s - 0.5 / self.fps, frame.image
-            if dehazer:
-                transmission, airlight = dehazer.estimate(image, frame.time_s)
-                if transmission.mean() < (_HAZY if self.dehaze == "auto" else 1):
-                    image, self.dehazed_s = unveil(image, transmission, airlight), self.dehazed_s + self.step_s
+            if clearer:
+                image, dehazed = clearer(image, frame.time_s)
+                self.dehazed_s += self.step_s * dehazed
             found = detector(image, tracker.least_score) if detector else self._given(frame.number, tracker.least_score)
             boxes = found.boxes
             if frame.number == 1:
@@ -169,6 +168,7 @@ class Observer:
             if steadier.is_lost:
                 samples = {n: replace(sample, usable=np.zeros(4, bool)) for n, sample in samples.items()}
             elif segmenter:
+                exposure.add(frame.time_s, image, to_steady, samples)
                 studies = {n: study for n, study in studies.items() if frame.time_s - study.time_s < 10}
                 waiting = sorted(samples, key=lambda n: studies.setdefault(n, _Study()).time_s)[:_STUDIES_A_STEP]
                 for n in (
@@ -177,14 +177,18 @@ class Observer:
                     if frame.time_s - studies[n].time_s > (_FIT_PERIOD_S if self.library else _STUDY_PERIOD_S) - 0.01
                 ):
                     others = [sample for other, sample in samples.items() if other != n]
-                    self._look_closely(segmenter, frame, image, to_steady, samples[n], others, studies[n])
+                    box = moved(samples[n].edges, inverse(to_steady))
+                    window = window_round(box, image.shape)
+                    # A library's fit needs the outline of one moment.
+                    picture, detail = (image[window], 1.0) if self.library else (exposure.panned(n, window), 0.5)
+                    segment = Segment(segmenter.outline(picture, box, detail), window[1].start, window[0].start)
+                    self._look_closely(segment, frame, to_steady, samples[n], others, studies[n])
             yield Tick(frame.number, frame.time_s, to_steady, samples)
 
     def _look_closely(
         self,
-        segmenter: DeepLabSegmenter,
+        segment: Segment,
         frame: VideoFrame,
-        image: np.ndarray,
         to_steady: np.ndarray,
         sample: Sample,
         others: list[Sample],
@@ -192,7 +196,6 @@ class Observer:
     ) -> None:
         to_raw = inverse(to_steady)
         box, nearby = moved(sample.edges, to_raw), moved(np.reshape([other.box for other in others], (-1, 4)), to_raw)
-        segment = segmenter.outline(image, box, 1.0 if self.library else 0.5)
         sample.outline = measure_outline(segment, box, nearby, to_steady)
         if study.keyframe and frame.time_s - study.time_s < 4:
             sample.flow = study.keyframe.flow(frame.grey, moved(sample.box, to_raw), to_steady)
@@ -204,7 +207,8 @@ class Observer:
             study.keyframe = replace(study.keyframe, centre_px=moved(sample.box, to_raw).reshape(2, 2).mean(0))
         if self.library:
             mask = paste(
-                [Segment(own_part(segment, box, nearby[nearby[:, 3] > box[3]]), segment.left, segment.top)], image.shape
+                [Segment(own_part(segment, box, nearby[nearby[:, 3] > box[3]]), segment.left, segment.top)],
+                frame.grey.shape,
             )
             sample.fixes = self._fit(
                 mask if to_steady is STILL else cv2.warpPerspective(mask, to_steady, mask.shape[::-1]), study

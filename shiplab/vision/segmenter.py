@@ -55,6 +55,14 @@ def legible(image: np.ndarray, most_gain: float = _MOST_GAIN) -> np.ndarray:
     return cv2.addWeighted(image, gain, image, 0, 125 - gain * (low + high) / 2)
 
 
+def window_round(box: np.ndarray, shape: tuple[int, ...]) -> tuple[slice, slice]:
+    """The rows and columns of a frame that hold a box and the context that the network expects."""
+    size, margin = np.array(shape[1::-1]), detail_margin(*np.maximum(box[2:] - box[:2], 2))
+    corner = np.clip(box[:2] - margin, 0, size - 1).astype(int)
+    far = np.clip(box[2:] + margin, corner + 1, size).astype(int)
+    return slice(int(corner[1]), int(far[1])), slice(int(corner[0]), int(far[0]))
+
+
 def _coverage(logits: np.ndarray, size: np.ndarray) -> np.ndarray:
     return (255 / (1 + np.exp(-cv2.resize(logits.clip(-8, 8), size.tolist()))) + 0.5).astype(np.uint8)
 
@@ -99,15 +107,11 @@ class DeepLabSegmenter:
                 found.append(segment)
         return sorted(found, key=lambda segment: -np.count_nonzero(segment.coverage > 127))
 
-    def outline(self, image: np.ndarray, box: np.ndarray, detail: float = 1.0) -> Segment:
-        """Whatever is ship in the window round a known box. Less `detail` is quicker for large ships."""
-        sides = np.maximum(box[2:] - box[:2], 2)
-        size, margin = np.array(image.shape[1::-1]), detail_margin(*sides)
-        corner = np.clip(box[:2] - margin, 0, size - 1).astype(int)
-        far = np.clip(box[2:] + margin, corner + 1, size).astype(int)
-        window = legible(image[corner[1] : far[1], corner[0] : far[0]], MOST_GAIN_IN_BOX)
-        logits = self._logits(window, detail_scale(sides[0], sides[1], detail))
-        return Segment(_coverage(logits, far - corner), int(corner[0]), int(corner[1]))
+    def outline(self, picture: np.ndarray, box: np.ndarray, detail: float = 1.0) -> np.ndarray:
+        """The coverage of whatever is ship in a box's `window_round`. Less `detail` is quicker for large ships."""
+        width, height = np.maximum(box[2:] - box[:2], 2)
+        logits = self._logits(legible(picture, MOST_GAIN_IN_BOX), detail_scale(width, height, detail))
+        return _coverage(logits, np.array(picture.shape[1::-1]))
 
     def _look_closer(
         self,
