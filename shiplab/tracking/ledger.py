@@ -18,6 +18,7 @@ from shiplab.geometry.camera import Camera
 from shiplab.geometry.site import to_geographic
 from shiplab.media.executor import run
 from shiplab.tracking.ais_match import AisShip, Comparison, Tolerance, match_ships
+from shiplab.tracking.pieces import join_pieces
 from shiplab.tracking.samples import Sample
 from shiplab.tracking.shake import inverse, moved
 from shiplab.tracking.speed import Estimate, hull_speed, paper_speed
@@ -111,13 +112,14 @@ class Ledger:
             frames.append(self._frames.popleft())
         if not frames:
             return []
+        tracks = join_pieces(self._tracks, self.passages) if self.fills_gaps else self._tracks
         live = {
             n: s
-            for n, s in self._tracks.items()
+            for n, s in tracks.items()
             if s[-1].confirmed
             and s[0].time_s <= frames[-1][1]
             and s[-1].time_s + self.step_s > frames[0][1]
-            and not (self.fills_gaps and n not in self.passages and is_spurious(n, self._tracks, self.step_s))
+            and not (self.fills_gaps and n not in self.passages and is_spurious(n, tracks, self.step_s))
         }
         matches = (
             match_ships(live, self.ais, self.camera, Tolerance.of(self.camera))[0] if self.camera and self.ais else {}

@@ -1,4 +1,5 @@
 import csv
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -57,6 +58,28 @@ def test_a_second_box_round_a_ship_and_the_crane_behind_it_is_no_ship(tmp_path):
     boxes.boxes[1::2, 1] -= 90
     boxes.scores[1::2] = 0.7
     assert len(follow(tmp_path, boxes)[0]) == 1
+
+
+def in_halves(boxes, split):
+    """Each box, or where `split` its two halves, from a detector that is in doubt."""
+    rows = []
+    for frame, (left, top, right, bottom), is_split in zip(boxes.frames, boxes.boxes, split, strict=True):
+        ends = [left, (left + right) / 2, right] if is_split else [left, right]
+        rows += [[frame, -1, a, top, b, bottom, 0.7] for a, b in itertools.pairwise(ends)]
+    return MotRows.of(rows)
+
+
+def test_a_barge_that_is_often_boxed_in_halves_is_one_ship_of_its_full_length(tmp_path):
+    boxes = sail([(-60, 600, 90, 7, 90)], 20, jitter_px=0.5)
+    (ship,), _ = follow(tmp_path, in_halves(boxes, boxes.frames % 30 < 20))
+    assert (ship.speed_kn, ship.length_m) == pytest.approx((7, 90), rel=0.05)
+    assert read_mot(tmp_path / "tracks.txt").boxes == pytest.approx(boxes.boxes, abs=4)
+
+
+@pytest.mark.parametrize(("speed_kn", "apart"), [(7, 30), (0, 20)])
+def test_a_tow_and_ships_moored_in_line_stay_two(tmp_path, speed_kn, apart):
+    boxes = sail([(-60, 600, 90, speed_kn, 90)], 20, jitter_px=0.5)
+    assert len(follow(tmp_path, in_halves(boxes, boxes.frames % 30 < apart))[0]) == 2
 
 
 def test_a_boat_hidden_behind_a_ship_keeps_its_id_and_its_speed(tmp_path):

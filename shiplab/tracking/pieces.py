@@ -1,0 +1,88 @@
+"""Joining tracks that are pieces of one hull. A detector often boxes a low barge's wheelhouse and cargo apart."""
+
+import itertools
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from shiplab.tracking.samples import Sample
+
+_DOUBTFUL_SCORE = 0.75
+_NEARBY_S = 6.0  # a ship's width changes little in this time
+
+
+def _pace(samples: Sequence[Sample]) -> float:
+    """Pixels a second across the picture, unmoved by edges that jump."""
+    times, ends = np.array([s.time_s for s in samples]), np.array([s.edges[::2] for s in samples])
+    lag = int(np.clip(len(times) // 2, 1, 10))
+    return float(np.median((ends[lag:] - ends[:-lag]) / (times[lag:] - times[:-lag])[:, None]))
+
+
+def _move_as_one(first: Sequence[Sample], second: Sequence[Sample]) -> bool:
+    """Whether two tracks touch, on one waterline and at one pace, for as long as both exist. Moored ones do not."""
+    start_s, end_s = max(first[0].time_s, second[0].time_s), min(first[-1].time_s, second[-1].time_s)
+    if end_s - start_s < 1:
+        return False
+    during = [[s for s in track if start_s <= s.time_s <= end_s] for track in (first, second)]
+    if min(map(len, during)) < 4:
+        return False
+    times = np.linspace(start_s, end_s, 20)
+    a, b = (
+        np.array([np.interp(times, [s.time_s for s in own], side) for side in np.array([s.edges for s in own]).T])
+        for own in during
+    )
+    width, gap = np.maximum(a[2], b[2]) - np.minimum(a[0], b[0]), np.maximum(a[0], b[0]) - np.minimum(a[2], b[2])
+    if np.mean((gap < 0.2 * width) & (np.abs(a[3] - b[3]) < 2 + 0.015 * width)) < 0.8:
+        return False
+    travels = np.array([_pace(own) for own in during]) * (end_s - start_s)
+    return bool(np.abs(travels).min() > 3 and np.ptp(travels) < 2 + 0.2 * np.abs(travels).max())
+
+
+def _whole(pieces: Sequence[Sequence[Sample]]) -> list[Sample] | None:
+    """One track through the steps at which a single box spanned the pieces.
+
+    None if one of them nearly always does so, or if hardly any ever does, as with a tug and its tow.
+    """
+    steps: dict[float, list[Sample]] = {}
+    for sample in sorted(itertools.chain(*pieces), key=lambda s: (s.time_s, s.edges[0] - s.edges[2])):
+        steps.setdefault(sample.time_s, []).append(sample)
+    times, widest = np.array(list(steps)), np.array([step[0].edges for step in steps.values()])
+    spans = np.array([np.ptp([s.edges[::2] for s in step]) for step in steps.values()])
+    near = np.searchsorted(times, times[:, None] + (-_NEARBY_S, _NEARBY_S))
+    spanning = widest[:, 2] - widest[:, 0] > 0.88 * np.array([np.quantile(spans[a:b], 0.75) for a, b in near])
+    chosen = {id(step[0]) for step in itertools.compress(steps.values(), spanning)}
+    if spanning.mean() < 0.1 or any(sum(id(s) in chosen for s in piece) > 0.8 * len(steps) for piece in pieces):
+        return None
+    travel = np.outer(times, (1, 0, 1, 0)) * _pace([step[0] for step in itertools.compress(steps.values(), spanning)])
+    known = (widest - travel)[spanning]
+    boxes = travel + [np.median(known[max(count - 5, 0) : count + 4], axis=0) for count in np.cumsum(spanning)]
+    return [
+        replace(
+            step[0],
+            box=box,
+            edges=step[0].edges if is_whole else box,
+            usable=step[0].usable & is_whole,
+            score=max(s.score for s in step),
+            confirmed=True,
+            outline=next((s.outline for s in step if s.outline), None),
+            flow=next((s.flow for s in step if s.flow), None),
+        )
+        for step, box, is_whole in zip(steps.values(), boxes, spanning, strict=True)
+    ]
+
+
+def join_pieces(tracks: Mapping[int, list[Sample]], reported: Collection[int]) -> dict[int, list[Sample]]:
+    """The tracks, with each hull's pieces made one. It keeps the number of a piece that was `reported`, if any was."""
+    joined, groups = dict(tracks), DisjointSet(tracks)
+    doubtful = {n for n, samples in tracks.items() if np.median([s.score for s in samples]) < _DOUBTFUL_SCORE}
+    for first, second in itertools.combinations(tracks, 2):
+        if {first, second} & doubtful and _move_as_one(tracks[first], tracks[second]):
+            groups.merge(first, second)
+    for group in groups.subsets():
+        pieces = [tracks[number] for number in sorted(group)]
+        if len(group) > 1 and any(piece[-1].confirmed for piece in pieces) and (whole := _whole(pieces)):
+            joined = {number: samples for number, samples in joined.items() if number not in group}
+            joined[min(group, key=lambda number: (number not in reported, number))] = whole
+    return dict(sorted(joined.items()))
