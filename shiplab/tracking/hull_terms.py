@@ -39,7 +39,7 @@ def waterline_sigma_px(outlines: Sequence[Outline], pixel_m: float) -> float:
     Waves and wash hide a little of the hull at any range, and a segmenter that hesitates is often wrong.
     """
     blur_px = float(np.median([outline.blur_px for outline in outlines]))
-    return math.hypot(0.13, 0.025 / pixel_m, blur_px * min(0.045 * blur_px**2, 1))
+    return math.hypot(0.13, 0.025 / pixel_m, blur_px**2 * min(0.04 * blur_px, 0.1))
 
 
 class HullTerms:

@@ -9,34 +9,37 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from shiplab.tracking.samples import Sample
 
-_DOUBTFUL_SCORE = 0.75
+_SURE_SCORE = 0.75
 _NEARBY_S = 6.0  # a ship's width changes little in this time
 
 
-def _pace(samples: Sequence[Sample]) -> float:
+def _pace(times_s: np.ndarray, boxes: np.ndarray) -> float:
     """Pixels a second across the picture, unmoved by edges that jump."""
-    times, ends = np.array([s.time_s for s in samples]), np.array([s.edges[::2] for s in samples])
-    lag = int(np.clip(len(times) // 2, 1, 10))
-    return float(np.median((ends[lag:] - ends[:-lag]) / (times[lag:] - times[:-lag])[:, None]))
+    lag = int(np.clip(len(times_s) // 2, 1, 10))
+    return float(np.median((boxes[lag:, ::2] - boxes[:-lag, ::2]) / (times_s[lag:] - times_s[:-lag])[:, None]))
 
 
-def _move_as_one(first: Sequence[Sample], second: Sequence[Sample]) -> bool:
-    """Whether two tracks touch, on one waterline and at one pace, for as long as both exist. Moored ones do not."""
-    start_s, end_s = max(first[0].time_s, second[0].time_s), min(first[-1].time_s, second[-1].time_s)
-    if end_s - start_s < 1:
-        return False
-    during = [[s for s in track if start_s <= s.time_s <= end_s] for track in (first, second)]
-    if min(map(len, during)) < 4:
+def _move_as_one(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two tracks touch, on one waterline and at one pace, for as long as both exist. Moored ones do not.
+
+    Each is rows of time, box and score. Two that the detector is sure of must also have the same ends.
+    """
+    start_s, end_s = max(first[0, 0], second[0, 0]), min(first[-1, 0], second[-1, 0])
+    during = [track[(start_s <= track[:, 0]) & (track[:, 0] <= end_s)] for track in (first, second)]
+    if end_s - start_s < 1 or min(map(len, during)) < 4:
         return False
     times = np.linspace(start_s, end_s, 20)
-    a, b = (
-        np.array([np.interp(times, [s.time_s for s in own], side) for side in np.array([s.edges for s in own]).T])
-        for own in during
+    a, b = (np.array([np.interp(times, own[:, 0], side) for side in own.T[1:5]]) for own in during)
+    (width, height), shared = (
+        np.maximum(a[2:], b[2:]) - np.minimum(a[:2], b[:2]),
+        np.minimum(a[2], b[2]) - np.maximum(a[0], b[0]),
     )
-    width, gap = np.maximum(a[2], b[2]) - np.minimum(a[0], b[0]), np.maximum(a[0], b[0]) - np.minimum(a[2], b[2])
-    if np.mean((gap < 0.2 * width) & (np.abs(a[3] - b[3]) < 2 + 0.015 * width)) < 0.8:
+    level = np.abs(a[3] - b[3]) < 2 + np.maximum(0.015 * width, 0.07 * height)
+    if np.mean(level & (shared > -0.2 * width)) < 0.8:
         return False
-    travels = np.array([_pace(own) for own in during]) * (end_s - start_s)
+    if min(np.median(own[:, 5]) for own in during) >= _SURE_SCORE and np.median(shared / width) < 0.7:
+        return False
+    travels = np.array([_pace(own[:, 0], own[:, 1:5]) for own in during]) * (end_s - start_s)
     return bool(np.abs(travels).min() > 3 and np.ptp(travels) < 2 + 0.2 * np.abs(travels).max())
 
 
@@ -53,9 +56,11 @@ def _whole(pieces: Sequence[Sequence[Sample]]) -> list[Sample] | None:
     near = np.searchsorted(times, times[:, None] + (-_NEARBY_S, _NEARBY_S))
     spanning = widest[:, 2] - widest[:, 0] > 0.88 * np.array([np.quantile(spans[a:b], 0.75) for a, b in near])
     chosen = {id(step[0]) for step in itertools.compress(steps.values(), spanning)}
-    if spanning.mean() < 0.1 or any(sum(id(s) in chosen for s in piece) > 0.8 * len(steps) for piece in pieces):
+    if spanning.sum() < max(0.1 * len(steps), 3) or any(
+        sum(id(s) in chosen for s in piece) > 0.8 * len(steps) for piece in pieces
+    ):
         return None
-    travel = np.outer(times, (1, 0, 1, 0)) * _pace([step[0] for step in itertools.compress(steps.values(), spanning)])
+    travel = np.outer(times, (1, 0, 1, 0)) * _pace(times[spanning], widest[spanning])
     known = (widest - travel)[spanning]
     boxes = travel + [np.median(known[max(count - 5, 0) : count + 4], axis=0) for count in np.cumsum(spanning)]
     return [
@@ -76,9 +81,9 @@ def _whole(pieces: Sequence[Sequence[Sample]]) -> list[Sample] | None:
 def join_pieces(tracks: Mapping[int, list[Sample]], reported: Collection[int]) -> dict[int, list[Sample]]:
     """The tracks, with each hull's pieces made one. It keeps the number of a piece that was `reported`, if any was."""
     joined, groups = dict(tracks), DisjointSet(tracks)
-    doubtful = {n for n, samples in tracks.items() if np.median([s.score for s in samples]) < _DOUBTFUL_SCORE}
+    rows = {n: np.array([(s.time_s, *s.edges, s.score) for s in samples]) for n, samples in tracks.items()}
     for first, second in itertools.combinations(tracks, 2):
-        if {first, second} & doubtful and _move_as_one(tracks[first], tracks[second]):
+        if _move_as_one(rows[first], rows[second]):
             groups.merge(first, second)
     for group in groups.subsets():
         pieces = [tracks[number] for number in sorted(group)]
