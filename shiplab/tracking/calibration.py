@@ -58,7 +58,7 @@ class _Passage:
                 np.column_stack([sides[:, :2], self.waterline[:, 1]]) + 0 * marks[:, [0, 1, 3]] + 0 * self.edges
             )
             self._hang_px, self._wide = (
-                2 * waterline_sigma_px([s.outline for s in samples if s.outline], pixel_m),
+                2.5 * waterline_sigma_px([s.outline for s in samples if s.outline], pixel_m),
                 0.02,
             )
         sideways = np.hypot(0.3 * self._wide * width + 0.5, (0.5 + 0.08 * ship.age_s(self.times_s)) / pixel_m)

@@ -39,7 +39,7 @@ def waterline_sigma_px(outlines: Sequence[Outline], pixel_m: float) -> float:
     Waves and wash hide a little of the hull at any range, and a segmenter that hesitates is often wrong.
     """
     blur_px = float(np.median([outline.blur_px for outline in outlines]))
-    return math.hypot(0.13, 0.025 / pixel_m, blur_px**2 * min(0.04 * blur_px, 0.1))
+    return math.hypot(0.1, 0.02 / pixel_m, blur_px**2 * min(0.03 * blur_px, 0.08))
 
 
 class HullTerms:
@@ -101,9 +101,9 @@ class HullTerms:
 
         def residuals(states: np.ndarray, constants: np.ndarray) -> np.ndarray:
             seen, waterlines = self._hull(states, constants)
-            ends = (_widened(seen[:, :2], 0.015 * constants[OUTLINE_WIDTH]) - points[:, :2, 0]) / (0.4 + 0.004 * width)
+            ends = (_widened(seen[:, :2], 0.015 * constants[OUTLINE_WIDTH]) - points[:, :2, 0]) / (0.3 + 0.003 * width)
             rows = hull.near_side(waterlines, np.nan_to_num(points[:, 2:, 0])) + hang_px * constants[OUTLINE_HANG]
-            return np.hstack([ends, (rows - points[:, 2:, 1]) / (0.1 + hang_px + 0.0007 * width)])
+            return np.hstack([ends, (rows - points[:, 2:, 1]) / (0.1 + 1.2 * hang_px + 0.0007 * width)])
 
         used = [*_SHAPE, OUTLINE_WIDTH, OUTLINE_HANG, *self._doubts]
         return [Term([times], residuals, POSE, used, worth_of(times, _OUTLINE_MEMORY_S))]
@@ -115,7 +115,7 @@ class HullTerms:
         cross = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])
         anchors = np.array([flow.centre_px + cross * flow.spread_px for _, flow in own])
         spreads, change = np.array([f.spread_px for _, f in own]), np.array([f.change for _, f in own])
-        sigma = np.array([f.sigma for _, f in own]) + np.abs(change) * (0.003, 0.1, 0.1) + (0.04, 2e-4, 5e-4)
+        sigma = np.array([f.sigma for _, f in own]) + np.abs(change) * (0.003, 0.1, 0.1) + (0.025, 2e-4, 5e-4)
         # Corners come and go on faces that look every way, and each face foreshortens at its own rate.
         sigma[:, 1] += 0.08 * np.abs(change[:, 0]) / self._lens.matrix[0, 0]
         pixels = self._lens.undistort(anchors.reshape(-1, 2))
