@@ -22,7 +22,8 @@ def _pace(times_s: np.ndarray, boxes: np.ndarray) -> float:
 def _move_as_one(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether two tracks touch, on one waterline and at one pace, for as long as both exist. Moored ones do not.
 
-    Each is rows of time, box and score. Two that the detector is sure of must also have the same ends.
+    Each is rows of time, box and score. Two that the detector is sure of must also have the same ends, or be nested
+    with the same top, which a tug alongside has not.
     """
     start_s, end_s = max(first[0, 0], second[0, 0]), min(first[-1, 0], second[-1, 0])
     during = [track[(start_s <= track[:, 0]) & (track[:, 0] <= end_s)] for track in (first, second)]
@@ -34,19 +35,21 @@ def _move_as_one(first: np.ndarray, second: np.ndarray) -> bool:
         np.maximum(a[2:], b[2:]) - np.minimum(a[:2], b[:2]),
         np.minimum(a[2], b[2]) - np.maximum(a[0], b[0]),
     )
-    level = np.abs(a[3] - b[3]) < 2 + np.maximum(0.015 * width, 0.07 * height)
+    nested = shared > 0.85 * np.minimum(a[2] - a[0], b[2] - b[0])  # a wheelhouse stands above the water
+    level = np.abs(a[3] - b[3]) < 2 + np.maximum(0.015 * width, np.where(nested, 0.2, 0.07) * height)
     if np.mean(level & (shared > -0.2 * width)) < 0.8:
         return False
-    if min(np.median(own[:, 5]) for own in during) >= _SURE_SCORE and np.median(shared / width) < 0.7:
+    alike = (shared > 0.7 * width) | (nested & (np.abs(a[1] - b[1]) < 0.12 * height))
+    if min(np.median(own[:, 5]) for own in during) >= _SURE_SCORE and alike.mean() < 0.5:
         return False
     travels = np.array([_pace(own[:, 0], own[:, 1:5]) for own in during]) * (end_s - start_s)
     return bool(np.abs(travels).min() > 3 and np.ptp(travels) < 2 + 0.2 * np.abs(travels).max())
 
 
-def _whole(pieces: Sequence[Sequence[Sample]]) -> list[Sample] | None:
+def _whole(pieces: Sequence[list[Sample]]) -> list[Sample] | None:
     """One track through the steps at which a single box spanned the pieces.
 
-    None if one of them nearly always does so, or if hardly any ever does, as with a tug and its tow.
+    None if hardly any ever does, as with a tug and its tow.
     """
     steps: dict[float, list[Sample]] = {}
     for sample in sorted(itertools.chain(*pieces), key=lambda s: (s.time_s, s.edges[0] - s.edges[2])):
@@ -56,10 +59,11 @@ def _whole(pieces: Sequence[Sequence[Sample]]) -> list[Sample] | None:
     near = np.searchsorted(times, times[:, None] + (-_NEARBY_S, _NEARBY_S))
     spanning = widest[:, 2] - widest[:, 0] > 0.88 * np.array([np.quantile(spans[a:b], 0.75) for a, b in near])
     chosen = {id(step[0]) for step in itertools.compress(steps.values(), spanning)}
-    if spanning.sum() < max(0.1 * len(steps), 3) or any(
-        sum(id(s) in chosen for s in piece) > 0.8 * len(steps) for piece in pieces
-    ):
+    if spanning.sum() < max(0.1 * len(steps), 3):
         return None
+    for piece in pieces:
+        if piece[-1].confirmed and sum(id(s) in chosen for s in piece) > 0.9 * len(steps):
+            return piece
     travel = np.outer(times, (1, 0, 1, 0)) * _pace(times[spanning], widest[spanning])
     known = (widest - travel)[spanning]
     boxes = travel + [np.median(known[max(count - 5, 0) : count + 4], axis=0) for count in np.cumsum(spanning)]

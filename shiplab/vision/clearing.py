@@ -5,15 +5,18 @@ import numpy as np
 
 from shiplab.vision.dehazers import AirlightDehazer, unveil
 
-_BRIGHT, _LEAST_GAIN, _MOST_GAIN = 215.0, 1.4, 4.0
+_DARK, _BRIGHT, _LEAST_GAIN, _MOST_GAIN, _MOST_STRETCH = 30.0, 215.0, 1.4, 4.0, 2.2
 _HAZY = 0.8  # mean transmission below which haze is worth removing
 
 
 def brighten(image: np.ndarray) -> np.ndarray:
-    """Raise a dim RGB uint8 picture's highlights to daylight's level. Lamps may clip; other pictures pass unchanged."""
+    """Give a dim RGB uint8 picture daylight's highlights and contrast. Lamps may clip; other pictures are unchanged."""
     step = len(image) // 50 + 1
-    gain = min(_BRIGHT / max(float(np.percentile(image[::step, ::step], 98)), 1), _MOST_GAIN)
-    return cv2.convertScaleAbs(image, alpha=gain) if gain > _LEAST_GAIN else image
+    dark, bright = np.percentile(image[::step, ::step], (1, 98)).tolist()
+    if (gain := min(_BRIGHT / max(bright, 1), _MOST_GAIN)) <= _LEAST_GAIN:
+        return image
+    stretch = float(np.clip((_BRIGHT - _DARK) / max(_BRIGHT - gain * dark, 1), 1, _MOST_STRETCH))
+    return cv2.addWeighted(image, gain * stretch, image, 0, _BRIGHT * (1 - stretch))
 
 
 class Clearer:

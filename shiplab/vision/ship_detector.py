@@ -13,20 +13,25 @@ from shiplab.vision.network import Network
 from shiplab.vision.scales import FINE_LARGEST_PX, FINE_PIXELS, WHOLE_PIXELS
 from shiplab.vision.suppression import merge_boxes
 
-_CLOSE_UP_PX = 160
 _SURVEY_S = 1.0
 
 
 @dataclass(frozen=True, slots=True)
 class _Care:
-    """Boxes that score between `least` and `sure` get a close-up, up to `most` of them."""
+    """Boxes that score between `least` and `sure` get a close-up, up to `most` of them.
+
+    `detail` scales the pixels of the fine look, and `close_up_px` is a box's longer side in its close-up.
+    """
 
     least: float
     sure: float
     most: int
+    detail: float
+    close_up_px: int
 
 
-_STILL, _VIDEO = _Care(0.05, 1.0, 14), _Care(0.2, 0.75, 6)  # in video, the next frame is a second opinion too
+_STILL = _Care(0.05, 1.0, 14, 1.45, 208)
+_VIDEO = _Care(0.2, 0.75, 6, 1.0, 160)  # in video, the next frame is a second opinion too
 
 
 class ShipDetector:
@@ -45,10 +50,10 @@ class ShipDetector:
         return (boxes + 0.5) * np.tile(image.shape[1::-1] / size, 2) - 0.5, scores, sides, features
 
     def _candidates(
-        self, image: np.ndarray, frame_px: int, least_score: float
+        self, image: np.ndarray, frame_px: int, detail: float, least_score: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
         """Boxes and scores from both looks at part of a frame, and the finer look's features and scale."""
-        whole, fine = (WHOLE_PIXELS / frame_px) ** 0.5, min((FINE_PIXELS / frame_px) ** 0.5, 1)
+        whole, fine = (WHOLE_PIXELS / frame_px) ** 0.5, min((detail * FINE_PIXELS / frame_px) ** 0.5, 1)
         small_size, fine_size = (
             (max(round(image.shape[1] * s), 1), max(round(len(image) * s), 1)) for s in (whole, fine)
         )
@@ -59,15 +64,16 @@ class ShipDetector:
             large = sides * fine / whole > 0.6 * FINE_LARGEST_PX
             small_boxes, small_scores, sides, features = self._look(finely, image, least_score)
             small, scale = sides < FINE_LARGEST_PX, fine
-            # Up close, a funnel or a lifeboat can pass for a ship of its own.
+            # Up close, a funnel or a lifeboat can pass for a ship of its own. A boat in front is on the water.
             within = intersections(small_boxes, boxes[large]) / np.maximum(areas(small_boxes), 1e-9)[:, None]
-            part = (within > 0.8) & (overlaps(small_boxes, boxes[large]) < 0.45)
-            small_scores = small_scores * (1 - 0.9 * (part * scores[large]).max(1, initial=0))
+            aloft = small_boxes[:, 3:] < 0.94 * boxes[large, 3] + 0.06 * boxes[large, 1]
+            part = (within > 0.8) & aloft & (overlaps(small_boxes, boxes[large]) < 0.45)
+            small_scores = small_scores * (1 - 0.75 * (part * scores[large]).max(1, initial=0))
             boxes, scores = np.vstack([boxes[large], small_boxes[small]]), np.append(scores[large], small_scores[small])
             weights = np.append(weights[large], 4 * small_scores[small] ** 2)
         return *merge_boxes(boxes, scores, weights, image, least_score), features, scale
 
-    def _checked(self, image: np.ndarray, box: np.ndarray, score: float) -> tuple[np.ndarray, float]:
+    def _checked(self, image: np.ndarray, box: np.ndarray, score: float, side_px: int) -> tuple[np.ndarray, float]:
         """A box and its score, blended with those in a mirrored close-up. Ships survive that better than the shore."""
         sides = box[2:] - box[:2]
         reach = np.maximum(0.85 * sides, np.array([0.6, 0.45]) * max(sides.max(), 45))
@@ -75,7 +81,7 @@ class ShipDetector:
             np.clip((box[:2] + box[2:]) / 2 + sign * reach, 0, image.shape[1::-1]).astype(int) for sign in (-1, 1)
         )
         crop = image[low[1] : max(high[1], low[1] + 1), low[0] : max(high[0], low[0] + 1)]
-        size = np.maximum(np.rint(np.multiply(crop.shape[1::-1], min(_CLOSE_UP_PX / sides.max(), 2))), 1).astype(int)
+        size = np.maximum(np.rint(np.multiply(crop.shape[1::-1], min(side_px / sides.max(), 2))), 1).astype(int)
         mirrored, scores, _, _ = self._look(cv2.flip(resize(crop, (size[0], size[1])), 1), crop, 0.02)
         boxes = mirrored[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + np.tile((high[0] - 1, low[1]), 2)
         best = float(scores[same := overlaps(box[None], boxes)[0] > 0.45].max(initial=0))
@@ -86,9 +92,11 @@ class ShipDetector:
     def find(self, frame: np.ndarray, least_score: float, rows: slice, care: _Care) -> Detections:
         """The ships in some rows of a frame that score at least this, the surest first."""
         image = frame[rows]
-        boxes, scores, features, scale = self._candidates(image, frame[..., 0].size, min(0.6 * least_score, care.least))
+        boxes, scores, features, scale = self._candidates(
+            image, frame[..., 0].size, care.detail, min(0.6 * least_score, care.least)
+        )
         for index in np.flatnonzero((scores < care.sure) & (scores > care.least))[: care.most]:
-            boxes[index], scores[index] = self._checked(image, boxes[index], scores[index])
+            boxes[index], scores[index] = self._checked(image, boxes[index], scores[index], care.close_up_px)
         boxes, scores = merge_boxes(boxes, scores, np.zeros(len(boxes)), image, least_score)
         cells = np.minimum(((boxes + 0.5) * scale / 16).astype(int), np.tile(features.shape[:0:-1], 2) - 1)
         looks = np.reshape(

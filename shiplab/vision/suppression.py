@@ -5,7 +5,7 @@ import numpy as np
 from shiplab.compiled import kernel
 
 _MOST_CANDIDATES = 1000
-_NESTED = 0.25  # of its score is left to a box that is probably part of another
+_NESTED = 0.3  # of its score is left to a box that is probably part of another
 
 
 @kernel
@@ -25,10 +25,12 @@ def _cluster(boxes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.nda
                 total += weights[j]
                 means[i] += (boxes[j] - means[i]) * (weights[j] / total)
             # One box within another on the same waterline is mostly the same ship, without its mast or its bow.
+            # A far smaller one is a boat in front.
             height = min(boxes[i, 3] - boxes[i, 1], boxes[j, 3] - boxes[j, 1])
+            nested = shared > 0.8 * min(sizes[i], sizes[j]) and overlap > 0.15
             if overlap > 0.5:
                 shares[j] = 0
-            elif abs(boxes[i, 3] - boxes[j, 3]) < 1 + 0.08 * height and shared > 0.8 * min(sizes[i], sizes[j]):
+            elif abs(boxes[i, 3] - boxes[j, 3]) < 1 + 0.08 * height and nested:
                 shares[j] = _NESTED
     return means, shares
 

@@ -82,6 +82,14 @@ def test_a_tow_and_ships_moored_in_line_stay_two(tmp_path, speed_kn, apart):
     assert len(follow(tmp_path, in_halves(boxes, boxes.frames % 30 < apart))[0]) == 2
 
 
+@pytest.mark.parametrize(("lower_px", "ships"), [(0, 1), (35, 2)])
+def test_a_wheelhouse_is_part_of_its_ship_and_a_tug_alongside_is_not(tmp_path, lower_px, ships):
+    boxes = sail([(-60, 600, 90, 7, 90)] * 2, 10, jitter_px=0.3)
+    boxes.boxes[::2] += (0, lower_px, -220, 2 if lower_px else -7)
+    boxes.scores[1::2] = 0.8
+    assert len(follow(tmp_path, boxes)[0]) == ships
+
+
 def test_a_boat_hidden_behind_a_ship_keeps_its_id_and_its_speed(tmp_path):
     boxes = sail([(-110, 420, 90, 8, 60), (45, 560, 270, 3, 20)], 50, jitter_px=0.4)
     ship, boat = boxes.boxes[::2], boxes.boxes[1::2]

@@ -103,7 +103,7 @@ def test_a_dark_thing_entering_a_video_does_not_make_it_flicker(scene):
 
 
 def test_dusk_is_brightened_despite_its_lamps_and_daylight_is_left_alone():
-    day = np.repeat(np.linspace(40, 220, 400).astype(np.uint8)[:, None, None], 600, 1).repeat(3, 2)
+    day = np.repeat(np.linspace(27, 220, 400).astype(np.uint8)[:, None, None], 600, 1).repeat(3, 2)
     dusk = day // 3
     dusk[200:210, :100] = 255
     assert brighten(day) is day
