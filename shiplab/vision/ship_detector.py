@@ -14,13 +14,15 @@ from shiplab.vision.scales import FINE_LARGEST_PX, FINE_PIXELS, WHOLE_PIXELS
 from shiplab.vision.suppression import merge_boxes
 
 _SURVEY_S = 1.0
+_MIRROR_ZOOM = 1.15  # so that the two looks share fewer faults
 
 
 @dataclass(frozen=True, slots=True)
 class _Care:
     """Boxes that score between `least` and `sure` get a close-up, up to `most` of them.
 
-    `detail` scales the pixels of the fine look, and `close_up_px` is a box's longer side in its close-up.
+    `detail` scales the pixels of the fine look, and `close_up_px` is a box's longer side in its close-up. `both_ways`
+    repeats the look for large ships in a mirror.
     """
 
     least: float
@@ -28,10 +30,11 @@ class _Care:
     most: int
     detail: float
     close_up_px: int
+    both_ways: bool
 
 
-_STILL = _Care(0.05, 1.0, 14, 1.45, 208)
-_VIDEO = _Care(0.2, 0.75, 6, 1.0, 160)  # in video, the next frame is a second opinion too
+_STILL = _Care(0.05, 1.0, 14, 1.45, 208, True)
+_VIDEO = _Care(0.2, 0.75, 6, 1.0, 160, False)  # in video, the next frame is a second opinion too
 
 
 class ShipDetector:
@@ -49,16 +52,28 @@ class ShipDetector:
         sides = (boxes[:, 2:] - boxes[:, :2]).max(1)
         return (boxes + 0.5) * np.tile(image.shape[1::-1] / size, 2) - 0.5, scores, sides, features
 
+    def _mirrored_look(self, picture: np.ndarray, image: np.ndarray, least_score: float) -> tuple[np.ndarray, ...]:
+        """Boxes, scores and sides as from `_look`, but found in the copy's mirror image."""
+        boxes, scores, sides, _ = self._look(cv2.flip(picture, 1), image, least_score)
+        return boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + np.tile((image.shape[1] - 1, 0), 2), scores, sides
+
     def _candidates(
-        self, image: np.ndarray, frame_px: int, detail: float, least_score: float
+        self, image: np.ndarray, frame_px: int, care: _Care, least_score: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
         """Boxes and scores from both looks at part of a frame, and the finer look's features and scale."""
-        whole, fine = (WHOLE_PIXELS / frame_px) ** 0.5, min((detail * FINE_PIXELS / frame_px) ** 0.5, 1)
+        whole, fine = (WHOLE_PIXELS / frame_px) ** 0.5, min((care.detail * FINE_PIXELS / frame_px) ** 0.5, 1)
         small_size, fine_size = (
             (max(round(image.shape[1] * s), 1), max(round(len(image) * s), 1)) for s in (whole, fine)
         )
         finely = cv2.resize(image, fine_size) if fine > 0.5 else resize(image, fine_size)  # area averaging is slow here
         boxes, scores, sides, features = self._look(resize(finely, small_size), image, least_score)
+        if care.both_ways:
+            larger = resize(finely, (round(_MIRROR_ZOOM * small_size[0]), round(_MIRROR_ZOOM * small_size[1])))
+            again, again_scores, again_sides = self._mirrored_look(larger, image, least_score)
+            same = overlaps(boxes, again) > 0.55
+            support = np.append((same * again_scores).max(1, initial=0), (same.T * scores).max(1, initial=0))
+            boxes, scores = np.vstack([boxes, again]), (np.append(scores, again_scores) + support) / 2
+            sides = np.append(sides, again_sides / _MIRROR_ZOOM)
         weights, scale = scores**2, whole
         if fine > 1.3 * whole:
             large = sides * fine / whole > 0.6 * FINE_LARGEST_PX
@@ -82,8 +97,8 @@ class ShipDetector:
         )
         crop = image[low[1] : max(high[1], low[1] + 1), low[0] : max(high[0], low[0] + 1)]
         size = np.maximum(np.rint(np.multiply(crop.shape[1::-1], min(side_px / sides.max(), 2))), 1).astype(int)
-        mirrored, scores, _, _ = self._look(cv2.flip(resize(crop, (size[0], size[1])), 1), crop, 0.02)
-        boxes = mirrored[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + np.tile((high[0] - 1, low[1]), 2)
+        boxes, scores, _ = self._mirrored_look(resize(crop, (size[0], size[1])), crop, 0.02)
+        boxes = boxes + np.tile(low, 2)
         best = float(scores[same := overlaps(box[None], boxes)[0] > 0.45].max(initial=0))
         if same.any():
             box = np.average([box, np.average(boxes[same], 0, scores[same] ** 3)], 0, [score, 1.7 * best])
@@ -93,7 +108,7 @@ class ShipDetector:
         """The ships in some rows of a frame that score at least this, the surest first."""
         image = frame[rows]
         boxes, scores, features, scale = self._candidates(
-            image, frame[..., 0].size, care.detail, min(0.6 * least_score, care.least)
+            image, frame[..., 0].size, care, min(0.6 * least_score, care.least)
         )
         for index in np.flatnonzero((scores < care.sure) & (scores > care.least))[: care.most]:
             boxes[index], scores[index] = self._checked(image, boxes[index], scores[index], care.close_up_px)
