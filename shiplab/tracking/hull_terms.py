@@ -33,6 +33,11 @@ def _widened(left_right: np.ndarray, share: float) -> np.ndarray:
     return left_right + np.diff(left_right) * share * np.array([-0.5, 0.5])
 
 
+def _doubt(samples: Sequence[Sample]) -> float:
+    """How many times worse than usual a track's edges are. A detector that is unsure of a ship sees only part of it."""
+    return 1 + 25 * float(np.clip(0.65 - np.median([sample.score for sample in samples]), 0, 0.4))
+
+
 def waterline_sigma_px(outlines: Sequence[Outline], pixel_m: float) -> float:
     """The error that a ship's waterlines share.
 
@@ -69,8 +74,8 @@ class HullTerms:
             (boxes[:, 2:] - boxes[:, :2]).T,
         )
         sigma = np.column_stack([0.8 + 0.012 * width] * 2 + [0.6 + 0.02 * height + 0.003 * width])
-        sigma *= np.where(usable.all(1), 1, 2)[:, None]
-        hang_px = 1 + 0.04 * np.median(height)
+        sigma *= np.where(usable.all(1), 1, 2)[:, None] * _doubt(samples)
+        hang_px = (1 + 0.04 * np.median(height)) * _doubt(samples) ** 0.5
 
         def residuals(states: np.ndarray, constants: np.ndarray) -> np.ndarray:
             seen = self._hull(states, constants)[0]
@@ -89,6 +94,9 @@ class HullTerms:
         """The segmented ends and waterline."""
         if not (own := [(s, s.outline) for s in samples if s.outline]):
             return []
+        # An outline far softer than the ship's others has taken in its reflection, or lost its hull.
+        softest_px = 1 + 2 * np.quantile([outline.blur_px for _, outline in own], 0.25)
+        own = [(s, outline) for s, outline in own if outline.blur_px <= softest_px]
         times, width = np.array([s.time_s for s, _ in own]), np.array([[s.box[2] - s.box[0]] for s, _ in own])
         points = np.array([[*zip(o.ends_px, [s.box[3]] * 2, strict=True), *o.waterline_px] for s, o in own])
         points = np.where(
@@ -98,10 +106,11 @@ class HullTerms:
         )
         points[:, :2][~np.array([s.usable[::2] for s, _ in own])] = np.nan
         hang_px = waterline_sigma_px([outline for _, outline in own], pixel_m)
+        end_px = (0.3 + 0.003 * width) * _doubt(samples)
 
         def residuals(states: np.ndarray, constants: np.ndarray) -> np.ndarray:
             seen, waterlines = self._hull(states, constants)
-            ends = (_widened(seen[:, :2], 0.015 * constants[OUTLINE_WIDTH]) - points[:, :2, 0]) / (0.3 + 0.003 * width)
+            ends = (_widened(seen[:, :2], 0.015 * constants[OUTLINE_WIDTH]) - points[:, :2, 0]) / end_px
             rows = hull.near_side(waterlines, np.nan_to_num(points[:, 2:, 0])) + hang_px * constants[OUTLINE_HANG]
             return np.hstack([ends, (rows - points[:, 2:, 1]) / (0.1 + 1.2 * hang_px + 0.0007 * width)])
 

@@ -153,7 +153,7 @@ def test_picture_commands_take_video(tmp_path, simulated):
 
 
 def test_every_ship_is_held_at_dusk_in_thick_haze(tmp_path):
-    made = shiplab.simulate("low-light", tmp_path / "scene", duration_s=6, fps=5, haze=[0.7], seed=1)
+    made = shiplab.simulate("low-light", tmp_path / "scene", duration_s=20, fps=5, haze=[0.7], seed=1)
     run = shiplab.track(made.videos[0.7], tmp_path / "run", camera=made.folder / "camera.toml", pictures=False)
     rows = paired(made.folder, tmp_path / "run")
     assert len(run.ships) == 3 and len(rows) > 0.9 * 3 * made.frames

@@ -9,6 +9,8 @@ import shiplab
 from shiplab.formats.mot import MotRows, read_mot
 from shiplab.formats.results import column
 from shiplab.pipelines.observe import TRACKERS
+from shiplab.tracking.samples import Outline, Sample
+from shiplab.tracking.speed import hull_speed
 from support import DATA, SHORE, needs_data, sail
 
 
@@ -172,3 +174,13 @@ def test_the_published_tud_figures_are_reproduced(tmp_path):
         assert [scores[key] for key in ("IDF1", "MOTA", "FP", "FN", "switches")] == pytest.approx(published, abs=0.05)
     follow(tmp_path, DATA / "mot" / name / "det.txt", 25, camera=None, tracker="sort")
     assert tracking_scores(truth, read_mot(tmp_path / "tracks.txt"))["MOTA"] == pytest.approx(62.7, abs=2)
+
+
+def test_a_reflection_that_passes_for_hull_at_first_is_not_read_as_speed():
+    boxes, samples = sail([(-60, 900, 90, 7, 90)], 20), []
+    for step, box in enumerate(boxes.boxes):
+        lower_px = 20 * (step < 40)
+        waterline = np.column_stack([box[0] + (box[2] - box[0]) * np.array([0.3, 0.5, 0.7]), np.full(3, box[3])])
+        outline = Outline(box[::2], waterline + (0, lower_px), 10 if lower_px else 2) if step % 5 == 0 else None
+        samples.append(Sample(step / 5, box, box + (0, 0, 0, 0.7 * lower_px), np.ones(4, bool), 0.4, True, outline))
+    assert hull_speed(samples, SHORE, np.arange(20.0)).speed_kn == pytest.approx(7, abs=0.4)
