@@ -74,8 +74,9 @@ class HullTerms:
             (boxes[:, 2:] - boxes[:, :2]).T,
         )
         sigma = np.column_stack([0.8 + 0.012 * width] * 2 + [0.6 + 0.02 * height + 0.003 * width])
-        sigma *= np.where(usable.all(1), 1, 2)[:, None] * _doubt(samples)
-        hang_px = (1 + 0.04 * np.median(height)) * _doubt(samples) ** 0.5
+        doubt = _doubt(samples)
+        sigma *= np.where(usable.all(1), 1, 2)[:, None] * doubt
+        hang_px = (1 + 0.04 * np.median(height)) * doubt**0.5
 
         def residuals(states: np.ndarray, constants: np.ndarray) -> np.ndarray:
             seen = self._hull(states, constants)[0]

@@ -26,15 +26,15 @@ def _move_as_one(first: np.ndarray, second: np.ndarray) -> bool:
     with the same top, which a tug alongside has not.
     """
     start_s, end_s = max(first[0, 0], second[0, 0]), min(first[-1, 0], second[-1, 0])
+    if end_s - start_s < 1:
+        return False
     during = [track[(start_s <= track[:, 0]) & (track[:, 0] <= end_s)] for track in (first, second)]
-    if end_s - start_s < 1 or min(map(len, during)) < 4:
+    if min(map(len, during)) < 4:
         return False
     times = np.linspace(start_s, end_s, 20)
     a, b = (np.array([np.interp(times, own[:, 0], side) for side in own.T[1:5]]) for own in during)
-    (width, height), shared = (
-        np.maximum(a[2:], b[2:]) - np.minimum(a[:2], b[:2]),
-        np.minimum(a[2], b[2]) - np.maximum(a[0], b[0]),
-    )
+    width, height = np.maximum(a[2:], b[2:]) - np.minimum(a[:2], b[:2])
+    shared = np.minimum(a[2], b[2]) - np.maximum(a[0], b[0])
     nested = shared > 0.85 * np.minimum(a[2] - a[0], b[2] - b[0])  # a wheelhouse stands above the water
     level = np.abs(a[3] - b[3]) < 2 + np.maximum(0.015 * width, np.where(nested, 0.2, 0.07) * height)
     if np.mean(level & (shared > -0.2 * width)) < 0.8:

@@ -50,8 +50,9 @@ def _tracked_ship(
 
     filmed = (round(size[0] / zoom), round(size[1] / zoom))
     edge = cv2.BORDER_REPLICATE  # a mirrored border would label reflections as ships
-    image, ships = recolour(cut(image, window(filmed), filmed, edge), rng), cut(mask, window(filmed), filmed, edge)
-    placed = np.sort((box.reshape(2, 2) - window(filmed)[:, 2]) / np.diag(window(filmed)), axis=0)
+    view = window(filmed)
+    image, ships = recolour(cut(image, view, filmed, edge), rng), cut(mask, view, filmed, edge)
+    placed = np.sort((box.reshape(2, 2) - view[:, 2]) / np.diag(view), axis=0)
     image = through_hazy_video(image, ships, placed.reshape(1, 4), 1, rng)
     return resize(legible(image, MOST_GAIN_IN_BOX), size), cut(mask, window(size), size, edge)
 
