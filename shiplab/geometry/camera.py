@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -33,6 +34,11 @@ class Calibration:
     def __post_init__(self) -> None:
         if [len(row) for row in self.covariance] != [5] * 5 or np.linalg.eigvalsh(self.covariance).min() < -1e-9:
             raise InputError("calibration.covariance must be a 5x5 covariance matrix. Run `shiplab calibrate` again.")
+
+
+@lru_cache(maxsize=64)
+def _attitude(azimuth_deg: float, pitch_deg: float, roll_deg: float) -> np.ndarray:
+    return rotation(2, -roll_deg) @ rotation(0, -pitch_deg) @ _LOOKING_NORTH @ rotation(2, azimuth_deg)
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +85,7 @@ class Camera:
     @property
     def matrix(self) -> np.ndarray:
         """The 3x3 intrinsic matrix."""
-        fx, fy = np.broadcast_to(self.focal_px, 2)
+        fx, fy = self.focal_px * np.ones(2)
         cx, cy = self.principal_px or ((self.image_size[0] - 1) / 2, (self.image_size[1] - 1) / 2)
         return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1.0]])
 
@@ -91,8 +97,7 @@ class Camera:
     @property
     def rotation(self) -> np.ndarray:
         """World directions to the camera's right, down and forward."""
-        tilt = rotation(2, -(self.roll_deg or 0)) @ rotation(0, -(self.pitch_deg or 0))
-        return tilt @ _LOOKING_NORTH @ rotation(2, self.azimuth_deg or 0)
+        return _attitude(self.azimuth_deg or 0, self.pitch_deg or 0, self.roll_deg or 0).copy()
 
     @property
     def position(self) -> np.ndarray:
@@ -111,7 +116,7 @@ class Camera:
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """World points (n, 3) in front of the camera as pixels (n, 2)."""
-        ideal = points @ self.projection[:, :3].T + self.projection[:, 3]
+        ideal = (points - self.position) @ (self.matrix @ self.rotation).T
         return self.distort(ideal[:, :2] / ideal[:, 2:])
 
     def distort(self, pixels: np.ndarray) -> np.ndarray:

@@ -3,32 +3,25 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from shiplab.formats.mot import MotRows
 from shiplab.geometry.camera import Camera, guessed_camera
 from shiplab.geometry.sea import sea_to_pixels
 from shiplab.library.library import Library
-from shiplab.matching.fit import fit_fleet
-from shiplab.matching.verdict import verdict
 from shiplab.media.files import PathLike
-from shiplab.media.video import Video, VideoFrame
-from shiplab.tracking.exposure import Exposure
-from shiplab.tracking.pixels import Keyframe, measure_outline, own_part
-from shiplab.tracking.samples import Fix, Sample
-from shiplab.tracking.shake import STILL, Steadier, first_offset, inverse, moved
+from shiplab.media.video import Video
+from shiplab.pipelines.close_looks import CloseLooks
+from shiplab.tracking.samples import Sample
+from shiplab.tracking.shake import STILL, Steadier, first_offset, moved
 from shiplab.tracking.ship_tracker import ShipTracker
 from shiplab.tracking.trackers import DeepSort, Sort, Tracker
 from shiplab.vision.clearing import Clearer
 from shiplab.vision.detections import Detections, Detector
-from shiplab.vision.network import BUNDLED
-from shiplab.vision.segmenter import DeepLabSegmenter, Segment, paste, window_round
 from shiplab.vision.ship_detector import for_video
 
 TRACKERS = ("ship", "deepsort", "sort")
 DETECTION_PERIOD_S = 0.2  # ships move a few pixels in this time; boxes in between are interpolated
-_STUDY_PERIOD_S, _FIT_PERIOD_S, _STUDIES_A_STEP = 1.0, 0.4, 2
 _SHAKEN_DEG = 0.05  # how well a shaking camera's mean attitude is found
 
 
@@ -40,15 +33,6 @@ class Tick:
     time_s: float
     to_steady: np.ndarray
     samples: dict[int, Sample]
-
-
-@dataclass(slots=True)
-class _Study:
-    """What is remembered of a track between close looks."""
-
-    time_s: float = -np.inf
-    keyframe: Keyframe | None = None
-    aspect_deg: float | None = None
 
 
 @dataclass(slots=True)
@@ -131,11 +115,7 @@ class Observer:
 
     def _watch(self, video: Video) -> Iterator[Tick]:
         clearer = Clearer(self.dehaze == "on") if self.dehaze != "off" else None
-        # A library's fit needs the whole outline, masts and all.
-        model = self.segmenter or BUNDLED / ("segmenter.onnx" if self.library else "waterline.onnx")
-        segmenter = DeepLabSegmenter(model) if self.study and self.camera else None
-        studies: dict[int, _Study] = {}
-        due_s, to_steady, boxes, exposure = -np.inf, STILL, np.zeros((0, 4)), Exposure()
+        due_s, to_steady, boxes = -np.inf, STILL, np.zeros((0, 4))
         for frame in video:
             if frame.number == 1:
                 tracker = self._begin((frame.grey.shape[1], len(frame.grey)))
@@ -143,6 +123,7 @@ class Observer:
                 lens = self.camera or guessed_camera((width, height))
                 steadier = Steadier(rows := self._shore_rows(height), lens.matrix)
                 detector = for_video(self.detector, self.step_s) if self.detector else None
+                looks = CloseLooks(self.camera, self.library, self.segmenter) if self.study and self.camera else None
             if frame.grey.shape[::-1] != self.frame_size:
                 video.loss = f"frame {frame.number} has another size, so the rest was left out"
                 return
@@ -167,72 +148,6 @@ class Observer:
             samples = self._track(tracker, frame.time_s, found, to_steady)
             if steadier.is_lost:
                 samples = {n: replace(sample, usable=np.zeros(4, bool)) for n, sample in samples.items()}
-            elif segmenter:
-                exposure.add(frame.time_s, image, to_steady, samples)
-                studies = {n: study for n, study in studies.items() if frame.time_s - study.time_s < 10}
-                waiting = sorted(samples, key=lambda n: studies.setdefault(n, _Study()).time_s)[:_STUDIES_A_STEP]
-                for n in (
-                    n
-                    for n in waiting
-                    if frame.time_s - studies[n].time_s > (_FIT_PERIOD_S if self.library else _STUDY_PERIOD_S) - 0.01
-                ):
-                    others = [sample for other, sample in samples.items() if other != n]
-                    box = moved(samples[n].edges, inverse(to_steady))
-                    window = window_round(box, image.shape)
-                    # A library's fit needs the outline of one moment.
-                    picture, detail = (image[window], 1.0) if self.library else (exposure.panned(n, window), 0.5)
-                    segment = Segment(segmenter.outline(picture, box, detail), window[1].start, window[0].start)
-                    self._look_closely(segment, frame, to_steady, samples[n], others, studies[n])
+            elif looks:
+                looks(frame, image, to_steady, samples)
             yield Tick(frame.number, frame.time_s, to_steady, samples)
-
-    def _look_closely(
-        self,
-        segment: Segment,
-        frame: VideoFrame,
-        to_steady: np.ndarray,
-        sample: Sample,
-        others: list[Sample],
-        study: _Study,
-    ) -> None:
-        to_raw = inverse(to_steady)
-        box, nearby = moved(sample.edges, to_raw), moved(np.reshape([other.box for other in others], (-1, 4)), to_raw)
-        sample.outline = measure_outline(segment, box, nearby, to_steady)
-        if study.keyframe and frame.time_s - study.time_s < 4:
-            sample.flow = study.keyframe.flow(frame.grey, moved(sample.box, to_raw), to_steady)
-        study.time_s, study.keyframe = (
-            frame.time_s,
-            Keyframe.of(frame.grey, frame.time_s, segment, box, nearby, to_steady),
-        )
-        if study.keyframe:
-            study.keyframe = replace(study.keyframe, centre_px=moved(sample.box, to_raw).reshape(2, 2).mean(0))
-        if self.library:
-            mask = paste(
-                [Segment(own_part(segment, box, nearby[nearby[:, 3] > box[3]]), segment.left, segment.top)],
-                frame.grey.shape,
-            )
-            sample.fixes = self._fit(
-                mask if to_steady is STILL else cv2.warpPerspective(mask, to_steady, mask.shape[::-1]), study
-            )
-
-    def _fit(self, mask: np.ndarray, study: _Study) -> tuple[Fix, ...]:
-        """Fit the library's hull, from the last aspect if that still works."""
-        assert self.library
-        for near_deg in dict.fromkeys((study.aspect_deg, None)):
-            fleet = fit_fleet(mask, [self.library], self.camera, near_deg)
-            if fleet and verdict(rivals := fleet[0][1])[0] != "poor_fit":
-                study.aspect_deg, least = rivals[0].pose.aspect_deg, rivals[0].cost
-                turns = (0,) if self.library.require_mesh("heading").is_certain("bow") else (0, 180)
-                return tuple(
-                    Fix(
-                        c.pose.heading_deg + turn,
-                        c.sigma_deg,
-                        c.pose.bearing_deg,
-                        c.pose.range_m,
-                        c.range_sigma,
-                        c.cost - least,
-                    )
-                    for c in rivals
-                    for turn in turns
-                )
-        study.aspect_deg = None
-        return ()

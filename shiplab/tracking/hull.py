@@ -23,7 +23,7 @@ def usual_beam_m(length_m: float) -> float:
 def axes(heading_rad: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Unit vectors ahead and to port, as east and north."""
     sin, cos = np.sin(heading_rad), np.cos(heading_rad)
-    return np.stack([sin, cos], -1), np.stack([-cos, sin], -1)
+    return np.array([sin, cos]).T, np.array([-cos, sin]).T
 
 
 def hull_pixels(

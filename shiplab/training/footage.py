@@ -41,6 +41,13 @@ def through_hazy_video(
     faults = Degradation(low_light=light, jpeg=int(rng.integers(72, 98)), seed=int(rng.integers(2**31)))
     filmed = (round(size[0] / grain_px), round(size[1] / grain_px))
     image = resize(faults.apply(resize(haze.veil(image, transmitted, airlight), filmed)), size)
+    return partly_cleared(image, level, light, rng, airlight)
+
+
+def partly_cleared(
+    image: np.ndarray, level: float, light: float, rng: np.random.Generator, airlight: tuple[float, ...] = haze.AIRLIGHT
+) -> np.ndarray:
+    """Undo a known dimming and some of a known haze, as `track` mostly does."""
     if rng.random() < 0.25:
         return image
     image = cv2.convertScaleAbs(image, alpha=1 / light)

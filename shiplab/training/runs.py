@@ -17,6 +17,7 @@ from shiplab.media.executor import run
 from shiplab.media.files import PathLike
 from shiplab.media.images import IMAGE_SUFFIXES
 from shiplab.training import dehazer_patches, detector_patches, segmenter_patches
+from shiplab.training.exposures import render_exposures
 from shiplab.training.pasting import Donors
 
 LIGHT_ENCODER = "tu-mobilenetv3_large_100.ra_in1k"
@@ -79,6 +80,10 @@ def _starts_fresh(output: Path, schedule: Schedule) -> bool:
     return not schedule.start_from and not _checkpoint(output).exists()
 
 
+def _meshes(sources: Sequence[PathLike]) -> list[PathLike]:
+    return [source for source in sources if not (Path(source).is_dir() or Path(source).suffix.lower() == ".json")]
+
+
 def _gather(
     sources: Sequence[PathLike],
     output: Path,
@@ -86,7 +91,7 @@ def _gather(
     read: Callable[[PathLike], list[LabelledImage]] = read_labels,
 ) -> list[LabelledImage]:
     """Read the data sets among `sources`, and render scenes of its meshes beside the output."""
-    meshes = [source for source in sources if not (Path(source).is_dir() or Path(source).suffix.lower() == ".json")]
+    meshes = _meshes(sources)
     labelled = [item for source in sources if source not in meshes for item in read(source)]
     if meshes or not sources:
         from shiplab.pipelines.dataset import dataset
@@ -172,13 +177,18 @@ def train_segmenter(
     if recipe == "paper":
         plan = _Recipe("segmenter", encoder or "tu-xception65", 200, 8, ((512, 512),), sgd=True)
     elif recipe == "waterline":
-        plan = _Recipe("segmenter", encoder or LIGHT_ENCODER, 20, 8, ((320, 96), (256, 96), (224, 128)))
+        plan = _Recipe("segmenter", encoder or LIGHT_ENCODER, 20, 8, ((384, 80), (288, 96), (224, 112)))
     else:
         plan = _Recipe("segmenter", encoder or LIGHT_ENCODER, 20, 8, ((256, 256), (320, 192), (384, 160)))
     model = SegmenterNetwork(plan.network, pretrained and _starts_fresh(output, schedule), edge_head=recipe != "paper")
-    labelled = _gather(sources, output, schedule)
-    require_outlines(labelled)
-    patch = partial(segmenter_patches.patch, tracked=recipe == "waterline")
+    meshes, filmed = _meshes(sources), []
+    if recipe == "waterline" and (meshes or not sources):
+        labelled = [label for source in sources if source not in meshes for label in read_labels(source)]
+        filmed = render_exposures(meshes, schedule.renders, output.with_suffix(".exposures"), schedule.seed)
+    else:
+        labelled = _gather(sources, output, schedule)
+    require_outlines(labelled := labelled + filmed)
+    patch = partial(segmenter_patches.patch, tracked=recipe == "waterline", exposures={label.image for label in filmed})
     return _run(plan, schedule, model, segmentation_loss, labelled, patch, output, ["logits"])
 
 

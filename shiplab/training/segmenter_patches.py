@@ -1,6 +1,8 @@
 """Training patches for the segmenter: each of its looks at a picture, under every degradation."""
 
 import math
+from collections.abc import Container
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,7 +12,7 @@ from shiplab.formats.labels import LabelledImage
 from shiplab.media.images import as_image, mask_box, resize
 from shiplab.training.augment import cut, degrade, plain_backdrop, recolour, unsqueeze
 from shiplab.training.footage import through_hazy_video
-from shiplab.vision.scales import MAX_ZOOM, detail_scale, survey_scale
+from shiplab.vision.scales import MAX_ZOOM, TRACKED_DETAIL, detail_scale, survey_scale
 from shiplab.vision.segmenter import MOST_GAIN_IN_BOX, legible
 
 
@@ -57,20 +59,41 @@ def _tracked_ship(
     return resize(legible(image, MOST_GAIN_IN_BOX), size), cut(mask, window(size), size, edge)
 
 
+def _exposed_ship(
+    image: np.ndarray, mask: np.ndarray, box: np.ndarray, size: tuple[int, int], rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The waterline in one of `render_exposures`, which is degraded already."""
+    sides = np.maximum(box[2:] - box[:2], 2)
+    step = np.array([rng.choice([-1, 1]), 1]) / (detail_scale(sides[0], sides[1], TRACKED_DETAIL) * rng.uniform(0.88, 1.05))
+    half = np.abs(step) * size / 2
+    along = np.clip(rng.uniform(-0.65, 0.65), -0.5, 0.5) * max(sides[0] + 44 - 2 * half[0], 20)
+    centre = np.array([box[::2].mean() + along, box[3] + rng.uniform(9, 24) - half[1]])
+    window = np.column_stack([np.diag(step), centre - step * (np.array(size) - 1) / 2])
+    image = legible(recolour(image, rng) if rng.random() < 0.5 else image, MOST_GAIN_IN_BOX)
+    return cut(image, window, size, cv2.BORDER_REPLICATE), cut(mask, window, size, cv2.BORDER_REPLICATE)
+
+
 def patch(
-    label: LabelledImage, size: tuple[int, int], rng: np.random.Generator, tracked: bool
+    label: LabelledImage,
+    size: tuple[int, int],
+    rng: np.random.Generator,
+    tracked: bool,
+    exposures: Container[Path] = (),
 ) -> tuple[np.ndarray, ...]:
     """A random patch of (width, height): the image, its coverage from 0 to 1, and each pixel's weight in the loss.
 
     Exact labels weigh most at the outline. Drawn polygons weigh least there, so that they do not blunt it. A `tracked`
-    patch shows a ship as `track` sees it, and its waterline, which gives range, weighs more still.
+    patch shows a ship as `track` sees it, and its waterline, which gives range, weighs more still. `exposures` are
+    the pictures that need no more degrading.
     """
     image = as_image(label.image)
     height, width = image.shape[:2]
     mask = label.mask((width, height))
     if mask.shape != (height, width):
         raise InputError(f"{label.mask_file}: is not the size of its image, {width}x{height}.")
-    if tracked and len(boxes := label.boxes_px((width, height))):
+    if label.image in exposures and (box := mask_box(mask > 63)):
+        image, mask = _exposed_ship(image, mask, np.array(box), size, rng)
+    elif tracked and len(boxes := label.boxes_px((width, height))):
         chances = np.clip(boxes[:, 2] - boxes[:, 0], 1, 120) ** 2  # a speck has no waterline to learn from
         image, mask = _tracked_ship(image, mask, rng.choice(boxes, p=chances / chances.sum()), size, rng)
     else:

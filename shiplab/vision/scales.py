@@ -4,6 +4,7 @@ import math
 
 SURVEY_PIXELS = 110_000  # the first look, at the whole frame
 DETAIL_PIXELS = 200_000  # the second look, at one ship
+TRACKED_DETAIL = 0.5  # the share of those that a tracked ship gets
 MAX_ZOOM = 2.0
 
 

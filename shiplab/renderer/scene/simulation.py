@@ -46,6 +46,11 @@ class Moment:
     sightings: list[Sighting]
 
 
+def _over(camera: Camera, pose: Pose) -> Camera:
+    """The camera as it stands above the curved sea at a ship."""
+    return replace(camera, height_m=camera.height_m + drop_m(pose.range_m))
+
+
 class Simulation:
     """Iterate to render. `range_m`, the ships' median range at half time, is where a haze level applies."""
 
@@ -97,7 +102,7 @@ class Simulation:
         return replace(camera, azimuth_deg=angles[0] % 360, pitch_deg=angles[1], roll_deg=angles[2])
 
     def _sighting(self, ship: int, motion: Motion, pose: Pose, camera: Camera, visibility: float) -> Sighting:
-        mesh, over_ship = self.voyages[ship].mesh, replace(camera, height_m=camera.height_m + drop_m(pose.range_m))
+        mesh, over_ship = self.voyages[ship].mesh, _over(camera, pose)
         box, whole = mask_box(silhouette(mesh, over_ship, pose) > 0), box_in_frame(mesh, over_ship, pose)
         if box is None or whole is None:
             return Sighting(ship + 1, motion, box, float(box is not None), visibility)
@@ -107,6 +112,11 @@ class Simulation:
             )
         )
         return Sighting(ship + 1, motion, box, share, share * visibility)
+
+    def coverage(self, voyage: Voyage, time_s: float) -> np.ndarray:
+        """One ship, upright and above the mean water level, as the unshaken camera sees it: from 0 to 255."""
+        pose = self._pose(voyage.at(time_s))
+        return silhouette(voyage.mesh, _over(self.camera, pose), pose)
 
     def __iter__(self) -> Iterator[Moment]:
         scene, camera = self.scenario, self.camera
