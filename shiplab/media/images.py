@@ -128,7 +128,7 @@ def draw_label(picture: np.ndarray, text: str, left: float, baseline: float, col
 def draw_box(picture: np.ndarray, box: np.ndarray, text: str, color: tuple[int, ...]) -> None:
     """Outline a box with its label above it."""
     left, top, right, bottom = np.rint(box).astype(int).tolist()
-    cv2.rectangle(picture, (left, top), (right, bottom), color, 1 + picture.shape[1] // 1500)
+    cv2.rectangle(picture, (left, top), (right, bottom), color, 1 + picture.shape[1] // 1200)
     draw_label(picture, text, left + 3, top - 9, color)
 
 

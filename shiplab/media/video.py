@@ -49,9 +49,8 @@ class VideoFrame:
         if isinstance(self.source, np.ndarray):
             return cv2.resize(self.source, size)
         width, height = size[::-1] if round(self.source.rotation / 90) % 2 else size
-        return self._upright(
-            self.source.to_ndarray(format="rgb24", width=width, height=height, interpolation="FAST_BILINEAR")
-        )
+        small = self.source.reformat(width, height, interpolation="FAST_BILINEAR")  # with RGB at once, 4x as slow
+        return self._upright(small.to_ndarray(format="rgb24"))
 
     @cached_property
     def grey(self) -> np.ndarray:

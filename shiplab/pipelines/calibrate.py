@@ -28,6 +28,7 @@ from shiplab.tracking import hull
 from shiplab.tracking.ais_match import AisShip, Tolerance, match_ships
 from shiplab.tracking.calibration import ROUGH_SIGMAS, Landmarks, Solution, solve_camera
 from shiplab.tracking.horizon import find_horizon
+from shiplab.tracking.pieces import join_pieces
 from shiplab.tracking.samples import Sample
 from shiplab.tracking.spurious import has_moved, is_spurious
 from shiplab.vision.detections import Detector
@@ -95,12 +96,13 @@ def _tracks(
             break
         for track, sample in tick.samples.items():
             tracks[track].append(sample)
+    whole = join_pieces(tracks, ())
     ships = {
         track: samples
-        for track, samples in tracks.items()
+        for track, samples in whole.items()
         if samples[-1].confirmed
         and samples[-1].time_s - samples[0].time_s >= 5
-        and not is_spurious(track, tracks, observer.step_s)
+        and not is_spurious(track, whole, observer.step_s)
     }
     # With a rough camera, anything that stands still passes for one of a harbour's many moored ships.
     return {track: samples for track, samples in ships.items() if has_moved(samples, 0.05)} or ships

@@ -13,14 +13,15 @@ from shiplab.matching.verdict import verdict
 from shiplab.media.files import PathLike
 from shiplab.media.video import VideoFrame
 from shiplab.tracking.exposure import Exposure
-from shiplab.tracking.pixels import Keyframe, measure_outline, own_part
-from shiplab.tracking.samples import Fix, Sample
+from shiplab.tracking.pixels import Keyframe, extent_of, measure_outline, own_part
+from shiplab.tracking.samples import SURE_SCORE, Fix, Sample
 from shiplab.tracking.shake import STILL, inverse, moved
 from shiplab.vision.network import BUNDLED
 from shiplab.vision.scales import TRACKED_DETAIL
 from shiplab.vision.segmenter import DeepLabSegmenter, Segment, paste, window_round
 
 _OUTLINE_PERIOD_S, _FIT_PERIOD_S, _LOOKS_A_STEP = 1.0, 0.4, 2
+_LEAST_PACE = 1.5  # pixels a second
 
 
 @dataclass(slots=True)
@@ -30,6 +31,12 @@ class _Memory:
     time_s: float = -np.inf
     keyframe: Keyframe | None = None
     aspect_deg: float | None = None
+
+
+def _runs_out(extent: np.ndarray | None, segment: Segment, frame_width: int) -> bool:
+    """Whether an outline reaches a side of its window that is not the frame's."""
+    sides = np.array([segment.window[1].start, segment.window[1].stop])
+    return extent is not None and bool(np.any((np.abs(extent[::2] - sides) < 4) & (sides != (0, frame_width))))
 
 
 class CloseLooks:
@@ -64,12 +71,15 @@ class CloseLooks:
     ) -> None:
         sample, to_raw = samples[track], inverse(to_steady)
         box, whole = moved(sample.edges, to_raw), moved(sample.box, to_raw)
-        nearby = moved(np.reshape([other.box for n, other in samples.items() if n != track], (-1, 4)), to_raw)
-        window = window_round(box, cleared.shape)
-        picture, detail = (
-            (cleared[window], 1.0) if self._library else (self._exposure.panned(track, window), TRACKED_DETAIL)
-        )
-        segment = Segment(self._segmenter.outline(picture, box, detail), window[1].start, window[0].start)
+        others = [n for n in samples if n != track]
+        nearby = moved(np.reshape([samples[n].box for n in others], (-1, 4)), to_raw)
+        segment, pace = self._segment(track, box, cleared), self._exposure.pace(track)
+        if abs(pace) > _LEAST_PACE:  # what stands still runs on into quays and its neighbours
+            unlike = np.array([abs(self._exposure.pace(n) - pace) > 1.5 + 0.4 * abs(pace) for n in others], bool)
+            apart = nearby[unlike | (np.abs(nearby[:, 3] - box[3]) > 4 + 0.45 * (box[3] - box[1]))]
+            if found := self._whole_hull(track, segment, box, apart, cleared, sample.score < SURE_SCORE):
+                sample.extent = moved(found[1], to_steady)
+                segment, box, nearby = (*found, apart) if sample.is_part else (segment, box, nearby)
         sample.outline = measure_outline(segment, box, nearby, to_steady)
         if memory.keyframe and frame.time_s - memory.time_s < 4:
             sample.flow = memory.keyframe.flow(frame.grey, whole, to_steady)
@@ -81,6 +91,28 @@ class CloseLooks:
             mask = paste([own], frame.grey.shape)
             steady = mask if to_steady is STILL else cv2.warpPerspective(mask, to_steady, mask.shape[::-1])
             sample.fixes = self._fit(self._library, steady, memory)
+
+    def _segment(self, track: int, box: np.ndarray, cleared: np.ndarray) -> Segment:
+        window = window_round(box, cleared.shape)
+        picture, detail = (
+            (cleared[window], 1.0) if self._library else (self._exposure.panned(track, window), TRACKED_DETAIL)
+        )
+        return Segment(self._segmenter.outline(picture, box, detail), window[1].start, window[0].start)
+
+    def _whole_hull(
+        self, track: int, segment: Segment, box: np.ndarray, others: np.ndarray, cleared: np.ndarray, doubted: bool
+    ) -> tuple[Segment, np.ndarray] | None:
+        """A segment that holds both ends of the hull in a box, and its extent. The box may be only a wheelhouse.
+
+        A faint hull does not show in a narrow window, so a short box that is `doubted` always gets a wide one.
+        """
+        width, height = box[2:] - box[:2]
+        extent = extent_of(segment, box, others)
+        if _runs_out(extent, segment, cleared.shape[1]) or (doubted and width < 3 * height):
+            reach = max(6 * height, 1.5 * width)
+            segment = self._segment(track, box + (-reach, 0, reach, 0), cleared)
+            extent = extent_of(segment, box, others)
+        return None if extent is None or _runs_out(extent, segment, cleared.shape[1]) else (segment, extent)
 
     def _fit(self, library: Library, mask: np.ndarray, memory: _Memory) -> tuple[Fix, ...]:
         """Fit the library's hull, from the last aspect if that still works."""

@@ -1,6 +1,6 @@
 """From frames, or another tool's detections, to each track's samples."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from shiplab.geometry.camera import Camera, guessed_camera
 from shiplab.geometry.sea import sea_to_pixels
 from shiplab.library.library import Library
 from shiplab.media.files import PathLike
-from shiplab.media.video import Video
+from shiplab.media.video import Video, VideoFrame
 from shiplab.pipelines.close_looks import CloseLooks
 from shiplab.tracking.samples import Sample
 from shiplab.tracking.shake import STILL, Steadier, first_offset, moved
@@ -50,6 +50,7 @@ class Observer:
     dehaze: str = "auto"
     study: bool = True  # measure outlines and motion on the pixels
     segmenter: PathLike | None = None
+    tap: Callable[[Video], Iterable[VideoFrame]] = iter  # what the frames pass through first
     frame_size: tuple[int, int] | None = None
     tracker: Tracker | None = None
     dehazed_s: float = 0.0
@@ -116,7 +117,7 @@ class Observer:
     def _watch(self, video: Video) -> Iterator[Tick]:
         clearer = Clearer(self.dehaze == "on") if self.dehaze != "off" else None
         due_s, to_steady, boxes = -np.inf, STILL, np.zeros((0, 4))
-        for frame in video:
+        for frame in self.tap(video):
             if frame.number == 1:
                 tracker = self._begin((frame.grey.shape[1], len(frame.grey)))
                 height, width = frame.grey.shape

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +20,10 @@ from shiplab.library.store import as_library
 from shiplab.media.executor import progress
 from shiplab.media.files import Inputs, PathLike, csv_writer, protect_inputs, text_writer
 from shiplab.media.video import Video, is_stream
+from shiplab.pipelines.annotated import SMALL_COPY, annotate, copied
 from shiplab.pipelines.inputs import load_camera, load_ignored
 from shiplab.pipelines.observe import TRACKERS, Observer
-from shiplab.pipelines.track_files import ShipSummary, annotate, track_figures, write_geojson
+from shiplab.pipelines.track_files import ShipSummary, track_figures, write_geojson
 from shiplab.tracking.ais_match import AisShip, ships_near
 from shiplab.tracking.ledger import Ledger, TrackRow
 from shiplab.tracking.speed import METHODS
@@ -233,6 +235,8 @@ def track(
         )
 
     live = video is not None and is_stream(video)
+    if annotating := pictures and not live:
+        observer.tap = partial(copied, folder=folder)
     ledger, trails, stopped = _follow(observer, ledger_for, folder, live)
     for name in (
         _OUTPUTS[2:] if (folder / "results.json").exists() else ()
@@ -265,6 +269,7 @@ def track(
         [Table("Ships", [asdict(ship) for ship in ships], " ".join(notes))],
         track_figures(ships, trails) * pictures,
     ).save(folder)
-    if pictures and not stopped and observer.video and (second_pass := observer.video.again()):
-        annotate(second_pass, folder)
+    if annotating and not stopped and observer.video and observer.frame_size:
+        annotate(folder, observer.frame_size[0])
+    (folder / SMALL_COPY).unlink(missing_ok=True)
     return Tracked(folder, ships, notes, not loss)

@@ -1,24 +1,14 @@
-"""What `track` writes after its rows: the ship list, GeoJSON, figures and the annotated video."""
+"""What `track` writes after its rows: the ship list, GeoJSON and figures."""
 
-import csv
-import itertools
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import numpy as np
-
 from shiplab.formats.ais import Vessel, iso_time
 from shiplab.formats.figures import Figure, Panel
-from shiplab.formats.mot import box_of_row
-from shiplab.media.executor import progress
 from shiplab.media.files import write_json
-from shiplab.media.images import draw_box
-from shiplab.media.video import Video, video_writer
 from shiplab.tracking.ledger import Passage, TrackRow
 
-_ANNOTATED_WIDTH = 1280
-_COLORS = ((70, 230, 110), (255, 200, 60), (110, 200, 255), (255, 130, 200), (255, 140, 90))
 _MOST_PLOTTED = 12
 
 
@@ -108,34 +98,3 @@ def track_figures(ships: Sequence[ShipSummary], trails: dict[int, list[TrackRow]
         if panels
         else []
     )
-
-
-def annotate(video: Video, folder: Path) -> None:
-    """Draw the written rows on a copy of the video. They are read back in step with it, so memory stays flat."""
-    with (
-        (folder / "tracks.csv").open(encoding="utf-8", newline="") as table,
-        (folder / "tracks.txt").open(encoding="utf-8") as boxes,
-        video_writer(folder / "annotated.mp4", video.fps, preset="ultrafast", quality=25) as write,
-    ):
-        by_frame = itertools.groupby(
-            zip(csv.DictReader(table), csv.reader(boxes), strict=True), lambda pair: int(pair[0]["frame"])
-        )
-        number, rows = next(by_frame, (np.inf, iter(())))
-        for frame in progress(video, "Annotating", video.frame_count):
-            if frame.number == 1:
-                scale = min(_ANNOTATED_WIDTH / frame.grey.shape[1], 1)
-                size = 2 * round(frame.grey.shape[1] * scale / 2), 2 * round(len(frame.grey) * scale / 2)
-            picture = frame.scaled(size)
-            while number <= frame.number:
-                for row, cells in rows if number == frame.number else ():
-                    speed = row["speed_kn"] and f"{float(row['speed_kn']):.1f} kn"
-                    heading = row["heading_deg"] and f"{float(row['heading_deg']):.0f} deg"
-                    label = "  ".join(filter(None, (row["track_id"], speed, heading, row["mmsi"])))
-                    draw_box(
-                        picture,
-                        box_of_row(*map(float, cells[2:6])) * scale,
-                        label,
-                        _COLORS[int(row["track_id"]) % len(_COLORS)],
-                    )
-                number, rows = next(by_frame, (np.inf, iter(())))
-            write(picture, frame.time_s)

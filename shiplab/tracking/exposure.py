@@ -35,10 +35,10 @@ class Exposure:
         while time_s - self._frames[0].time_s > _LONGEST_S:
             self._frames.popleft()
 
-    def panned(self, track: int, window: tuple[slice, slice]) -> np.ndarray:
-        """A window of the newest frame, averaged with those before it in which the ship had only slid sideways."""
+    def _slide(self, track: int) -> tuple[list[_Frame], float]:
+        """The earlier frames since which a ship has only slid sideways, and its pixels a second."""
         now = self._frames[-1]
-        box, total = now.samples[track].box, now.image[window].astype(np.float32)
+        box = now.samples[track].box
         slack = 1.5 + 0.015 * (box[2] - box[0])
         alike = [
             (frame, change[::2].mean())
@@ -47,11 +47,22 @@ class Exposure:
             and abs((change := frame.samples[track].box - box)[3]) < 2.5
             and abs(change[2] - change[0]) < 2 * slack
         ]
-        ages, shifts = np.reshape([(now.time_s - frame.time_s, shift) for frame, shift in alike], (-1, 2)).T
-        pace = np.polyfit([0, *ages], [0, *shifts], 1)[0] if alike else 0  # boxes jitter; ships do not
+        times, shifts = np.array([(0, 0), *((frame.time_s - now.time_s, shift) for frame, shift in alike)]).T
+        pace = np.polyfit(times, shifts, 1)[0] if alike else 0  # boxes jitter; ships do not
+        return [frame for frame, _ in alike], pace
+
+    def pace(self, track: int) -> float:
+        """How many pixels a second a ship in the newest frame moves to the right."""
+        return self._slide(track)[1]
+
+    def panned(self, track: int, window: tuple[slice, slice]) -> np.ndarray:
+        """A window of the newest frame, averaged with those before it in which the ship had only slid sideways."""
+        now, (alike, pace) = self._frames[-1], self._slide(track)
+        total = now.image[window].astype(np.float32)
         to_steady = now.to_steady @ [[1, 0, window[1].start], [0, 1, window[0].start], [0, 0, 1]]
-        for (frame, _), age in zip(alike, ages, strict=True):
-            there = inverse(frame.to_steady) @ [[1, 0, pace * age], [0, 1, 0], [0, 0, 1]] @ to_steady
+        for frame in alike:
+            shift = pace * (frame.time_s - now.time_s)
+            there = inverse(frame.to_steady) @ [[1, 0, shift], [0, 1, 0], [0, 0, 1]] @ to_steady
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             total += cv2.warpPerspective(frame.image, there, total.shape[1::-1], None, flags, cv2.BORDER_REPLICATE)
         return cv2.convertScaleAbs(total, alpha=1 / (len(alike) + 1))

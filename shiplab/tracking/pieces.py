@@ -7,9 +7,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from shiplab.tracking.samples import Sample
+from shiplab.tracking.samples import SURE_SCORE, Sample
 
-_SURE_SCORE = 0.75
 _NEARBY_S = 6.0  # a ship's width changes little in this time
 
 
@@ -17,6 +16,40 @@ def _pace(times_s: np.ndarray, boxes: np.ndarray) -> float:
     """Pixels a second across the picture, unmoved by edges that jump."""
     lag = int(np.clip(len(times_s) // 2, 1, 10))
     return float(np.median((boxes[lag:, ::2] - boxes[:-lag, ::2]) / (times_s[lag:] - times_s[:-lag])[:, None]))
+
+
+def _carried(times_s: np.ndarray, known_s: np.ndarray, known: np.ndarray, each_side: int) -> np.ndarray:
+    """A box at each time: the median of the known ones before and after it, carried along at their pace."""
+    velocity = np.multiply((1, 0, 1, 0), _pace(known_s, known))
+    still, counts = known - np.outer(known_s, velocity), np.searchsorted(known_s, times_s, "right")
+    medians = [np.median(still[max(count - each_side - 1, 0) : count + each_side], axis=0) for count in counts]
+    return np.outer(times_s, velocity) + medians
+
+
+def _full_width(times_s: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """A ship's width at each time, from widths of which many are only a part's."""
+    near = np.searchsorted(times_s, times_s[:, None] + (-_NEARBY_S, _NEARBY_S))
+    return np.array([np.quantile(widths[a:b], 0.75) for a, b in near])
+
+
+def _outlined_whole(samples: list[Sample]) -> list[Sample]:
+    """A track with the boxes of its whole hull, if many of its outlines agree on one much longer than was detected."""
+    if not any(sample.is_part for sample in samples):
+        return samples
+    looks = [sample for sample in samples if sample.extent is not None]
+    times, extents = np.array([s.time_s for s in looks]), np.array([s.extent for s in looks])
+    widths = extents[:, 2] - extents[:, 0]
+    agree = np.abs(widths / _full_width(times, widths) - 1) < 0.08
+    if sum(s.is_part for s in itertools.compress(looks, agree)) < max(0.4 * len(looks), 3):
+        return [replace(s, outline=None) if s.is_part else s for s in samples]
+    boxes, trusted = _carried(np.array([s.time_s for s in samples]), times[agree], extents[agree], 3), set(times[agree])
+    boxes[:, 1] = np.minimum(boxes[:, 1], [s.box[1] for s in samples])  # an outline loses thin masts
+    return [
+        replace(s, box=box, edges=box)
+        if s.time_s in trusted
+        else replace(s, box=box, edges=box, usable=np.zeros(4, bool), outline=None)
+        for s, box in zip(samples, boxes, strict=True)
+    ]
 
 
 def _move_as_one(first: np.ndarray, second: np.ndarray) -> bool:
@@ -40,7 +73,7 @@ def _move_as_one(first: np.ndarray, second: np.ndarray) -> bool:
     if np.mean(level & (shared > -0.2 * width)) < 0.8:
         return False
     alike = (shared > 0.7 * width) | (nested & (np.abs(a[1] - b[1]) < 0.12 * height))
-    if min(np.median(own[:, 5]) for own in during) >= _SURE_SCORE and alike.mean() < 0.5:
+    if min(np.median(own[:, 5]) for own in during) >= SURE_SCORE and alike.mean() < 0.5:
         return False
     travels = np.array([_pace(own[:, 0], own[:, 1:5]) for own in during]) * (end_s - start_s)
     return bool(np.abs(travels).min() > 3 and np.ptp(travels) < 2 + 0.2 * np.abs(travels).max())
@@ -56,17 +89,14 @@ def _whole(pieces: Sequence[list[Sample]]) -> list[Sample] | None:
         steps.setdefault(sample.time_s, []).append(sample)
     times, widest = np.array(list(steps)), np.array([step[0].edges for step in steps.values()])
     spans = np.array([np.ptp([s.edges[::2] for s in step]) for step in steps.values()])
-    near = np.searchsorted(times, times[:, None] + (-_NEARBY_S, _NEARBY_S))
-    spanning = widest[:, 2] - widest[:, 0] > 0.88 * np.array([np.quantile(spans[a:b], 0.75) for a, b in near])
+    spanning = widest[:, 2] - widest[:, 0] > 0.88 * _full_width(times, spans)
     chosen = {id(step[0]) for step in itertools.compress(steps.values(), spanning)}
     if spanning.sum() < max(0.1 * len(steps), 3):
         return None
     for piece in pieces:
         if piece[-1].confirmed and sum(id(s) in chosen for s in piece) > 0.9 * len(steps):
             return piece
-    travel = np.outer(times, (1, 0, 1, 0)) * _pace(times[spanning], widest[spanning])
-    known = (widest - travel)[spanning]
-    boxes = travel + [np.median(known[max(count - 5, 0) : count + 4], axis=0) for count in np.cumsum(spanning)]
+    boxes = _carried(times, times[spanning], widest[spanning], 4)
     return [
         replace(
             step[0],
@@ -84,6 +114,7 @@ def _whole(pieces: Sequence[list[Sample]]) -> list[Sample] | None:
 
 def join_pieces(tracks: Mapping[int, list[Sample]], reported: Collection[int]) -> dict[int, list[Sample]]:
     """The tracks, with each hull's pieces made one. It keeps the number of a piece that was `reported`, if any was."""
+    tracks = {number: _outlined_whole(samples) for number, samples in tracks.items()}
     joined, groups = dict(tracks), DisjointSet(tracks)
     rows = {n: np.array([(s.time_s, *s.edges, s.score) for s in samples]) for n, samples in tracks.items()}
     for first, second in itertools.combinations(tracks, 2):

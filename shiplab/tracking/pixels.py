@@ -10,14 +10,32 @@ from shiplab.tracking.shake import follow, moved
 from shiplab.vision.segmenter import Segment
 
 
+def _clear(coverage: np.ndarray, boxes: np.ndarray) -> None:
+    for left, top, right, bottom in (boxes + (-1, -1, 3, 3)).clip(0).astype(int):
+        coverage[top:bottom, left:right] = 0
+
+
+def extent_of(segment: Segment, box: np.ndarray, others: np.ndarray) -> np.ndarray | None:
+    """The box round the outline that fills most of a box, as far as it runs outside other ships' boxes."""
+    origin, solid = np.array([segment.left, segment.top] * 2), (segment.coverage > 127).view(np.uint8)
+    _clear(solid, others - origin)
+    solid = cv2.morphologyEx(solid, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))  # a wake is thinner than any hull
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(solid)
+    left, top, right, bottom = (box - origin + 1).clip(0).astype(int)
+    inside = np.bincount(labels[top:bottom, left:right].ravel(), minlength=count)[1:]
+    if not inside.any():
+        return None
+    corner, sides = stats[1 + inside.argmax(), :4].reshape(2, 2)
+    return np.append(corner, corner + sides) + origin - 0.5
+
+
 def own_part(segment: Segment, box: np.ndarray, others: np.ndarray) -> np.ndarray:
     """A segment's coverage, less what lies well outside the ship's box or inside other ships' boxes."""
     origin, coverage = np.array([segment.left, segment.top] * 2), np.zeros_like(segment.coverage)
     margin = 3 + 0.06 * np.tile(box[2:] - box[:2], 2)
     left, top, right, bottom = (box - origin + margin * (-1, -3, 1, 2) + 1).clip(0).astype(int)
     coverage[top:bottom, left:right] = segment.coverage[top:bottom, left:right]
-    for left, top, right, bottom in (others - origin + (-1, -1, 3, 3)).clip(0).astype(int):
-        coverage[top:bottom, left:right] = 0
+    _clear(coverage, others - origin)
     return coverage
 
 

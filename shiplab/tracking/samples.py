@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+SURE_SCORE = 0.75  # a detection that scores less may be part of a ship
+
 
 @dataclass(frozen=True, slots=True)
 class Outline:
@@ -39,7 +41,10 @@ class Fix:
 
 @dataclass(slots=True)
 class Sample:
-    """One step of one track. `edges` is the detection, and `box` the tracker's belief about the whole ship."""
+    """One step of one track. `edges` is the detection, and `box` the tracker's belief about the whole ship.
+
+    `extent` is the box round its segmented outline, where that was looked at.
+    """
 
     time_s: float
     box: np.ndarray
@@ -50,3 +55,9 @@ class Sample:
     outline: Outline | None = None
     flow: Flow | None = None
     fixes: tuple[Fix, ...] = ()
+    extent: np.ndarray | None = None
+
+    @property
+    def is_part(self) -> bool:
+        """Whether the outline shows a hull much longer than the box."""
+        return self.extent is not None and np.ptp(self.extent[::2]) > 1.3 * np.ptp(self.box[::2])

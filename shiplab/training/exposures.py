@@ -30,7 +30,8 @@ from shiplab.training.footage import partly_cleared
 from shiplab.vision.degradation import Degradation
 
 _FPS, _FRAMES, _TAKES = 5, 8, 2
-_WIDEST_PX = 448
+_WIDEST_PX = 576
+_FLEET = (*BUILTIN_SHIPS, *["barge"] * 4, "tanker", "supply", "bulker")  # low hulls are the hardest to see
 
 
 def _log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
@@ -59,14 +60,15 @@ def _scenario(meshes: Sequence[str], rng: np.random.Generator) -> Scenario:
     """A narrow view of one ship. Sometimes a second, which is not labelled, passes behind it."""
     plan, (length, beam, tall) = _ship(meshes, rng)
     focal, height = _log_uniform(1400, 3600, rng), rng.uniform(12, 30) if rng.random() < 0.7 else rng.uniform(3, 45)
-    range_m = float(np.clip(length * focal / _log_uniform(75, 520, rng), max(3 * length, 8 * height, 120), 2000))
+    range_m = float(np.clip(length * focal / _log_uniform(90, 480, rng), max(3 * length, 8 * height, 120), 2000))
     zoom, course = focal / range_m, math.radians(plan.course_deg)
     across, deep = np.abs([[math.sin(course), math.cos(course)], [math.cos(course), math.sin(course)]]) @ (length, beam)
     below = 26 + 0.02 * zoom * across + 0.5 * zoom * deep * height / range_m
-    size = [16 * math.ceil(side / 16) for side in (min(1.1 * zoom * across + 56, _WIDEST_PX), below + 14)]
+    wide = min(1.1 * zoom * across + 56 + max(rng.uniform(-100, 330), 0), _WIDEST_PX)  # with some of the wake
+    size = [16 * math.ceil(side / 16) for side in (wide, below + 14)]
     size[1] += 16 * math.ceil(min(zoom * tall, 80) / 16)
     run_m = float(np.max(plan.speed_kn)) * KNOT_M_S * (_FRAMES - 1) / _FPS
-    aside_m = rng.uniform(-0.5, 0.5) * max(across + (60 - size[0]) / zoom, 0)
+    aside_m = rng.uniform(-0.5, 0.5) * abs(across + (60 - size[0]) / zoom)
     ships = [plan.model_copy(update={"east_m": aside_m - run_m * math.sin(course), "north_m": range_m})]
     if rng.random() < 0.3:
         other, (other_length, _, _) = _ship(meshes, rng)
@@ -80,7 +82,7 @@ def _scenario(meshes: Sequence[str], rng: np.random.Generator) -> Scenario:
             "duration_s": _FRAMES / _FPS,
             "fps": _FPS,
             "seed": int(rng.integers(1000, 2**31)),
-            "preset": str(rng.choice(PRESETS, p=(0.32, 0.15, 0.03, 0.28, 0.22))),
+            "preset": str(rng.choice(PRESETS, p=(0.27, 0.1, 0.02, 0.45, 0.16))),
             "scenery": str(rng.choice(SCENERIES, p=(0.25, 0.45, 0.3))),
             "camera": camera | {"azimuth_deg": 0.0, "roll_deg": rng.normal(0, 0.5)},
             "ships": ships,
@@ -92,7 +94,8 @@ def _take(scene: Scenario, moments: Sequence[Moment], rng: np.random.Generator) 
     """The last moment's exposure, after haze, the sensor, H.264 and clearing."""
     range_m, is_dusk = scene.ships[0].north_m, scene.preset == "dusk"
     pixels_a_metre = scene.camera["focal_px"] / range_m
-    level, light = rng.uniform(0, 0.88), rng.uniform(0.28, 0.6) if rng.random() < (0.85 if is_dusk else 0.1) else 1.0
+    level = 0.9 * rng.random() ** 0.7
+    light = rng.uniform(0.28, 0.6) if rng.random() < (0.85 if is_dusk else 0.1) else 1.0
     faults, exposure = Degradation(haze=level, low_light=light, seed=int(rng.integers(2**31))), Exposure()
     moments = moments[-int(rng.integers(1, _FRAMES) if rng.random() < 0.2 else _FRAMES) :]
     with tempfile.TemporaryDirectory() as scratch:
@@ -117,7 +120,7 @@ def render_exposures(meshes: Sequence[PathLike], count: int, folder: Path, seed:
         mask, rng = folder / f"{index:06d}-mask.png", np.random.default_rng([seed, index])
         images = [folder / f"{index:06d}-{take}.png" for take in range(_TAKES)]
         if not mask.exists():
-            scene = _scenario(names or (*BUILTIN_SHIPS, "barge", "barge", "tanker", "supply", "bulker"), rng)
+            scene = _scenario(names or _FLEET, rng)
             moments = list(simulation := Simulation(scene))
             for image in images:
                 write_image(image, _take(scene, moments, rng))

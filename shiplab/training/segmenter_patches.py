@@ -64,10 +64,16 @@ def _exposed_ship(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The waterline in one of `render_exposures`, which is degraded already."""
     sides = np.maximum(box[2:] - box[:2], 2)
-    step = np.array([rng.choice([-1, 1]), 1]) / (detail_scale(sides[0], sides[1], TRACKED_DETAIL) * rng.uniform(0.88, 1.05))
+    step = np.array([rng.choice([-1, 1]), 1]) / (
+        detail_scale(sides[0], sides[1], TRACKED_DETAIL) * rng.uniform(0.8, 1.05)
+    )
     half = np.abs(step) * size / 2
     along = np.clip(rng.uniform(-0.65, 0.65), -0.5, 0.5) * max(sides[0] + 44 - 2 * half[0], 20)
-    centre = np.array([box[::2].mean() + along, box[3] + rng.uniform(9, 24) - half[1]])
+    centre = np.array([box[::2].mean() + along, min(box[3] + rng.uniform(0.2, 1.45) * half[1], len(mask)) - half[1]])
+    spare = np.array([box[0], mask.shape[1] - box[2]]) + 1
+    if rng.random() < spare.max() / 400:  # or a wake, or any dark band, would pass for more of the hull
+        end = int(spare.argmax())
+        centre[0] = box[2 * end] + (2 * end - 1) * min(rng.uniform(-0.3, 0.8) * half[0], spare[end] - 0.7 * half[0])
     window = np.column_stack([np.diag(step), centre - step * (np.array(size) - 1) / 2])
     image = legible(recolour(image, rng) if rng.random() < 0.5 else image, MOST_GAIN_IN_BOX)
     return cut(image, window, size, cv2.BORDER_REPLICATE), cut(mask, window, size, cv2.BORDER_REPLICATE)

@@ -26,7 +26,7 @@ class Network:
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = thread_count(), 4
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores to the next stage
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # other stages need the cores
         try:
             self.session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
         except Exception as error:  # onnxruntime's errors share no base class
