@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import cache
@@ -60,7 +60,7 @@ def _spread(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[R
             future.cancel()
 
 
-def ahead(items: Iterable[Item], depth: int) -> Iterator[Item]:
+def ahead(items: Iterable[Item], depth: int) -> Generator[Item, None, None]:
     """Make a few items early on another thread, while the caller works on the last."""
     if _is_serial():
         yield from items

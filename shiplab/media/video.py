@@ -141,6 +141,15 @@ class Video:
     def __iter__(self) -> Iterator[VideoFrame]:
         return self._frames() if is_stream(self._source) else ahead(self._frames(), 6)
 
+    def of_one_size(self) -> Iterator[VideoFrame]:
+        """The frames up to any whose size differs from the first's."""
+        shape = None
+        for frame in self:
+            if frame.grey.shape != (shape := shape or frame.grey.shape):
+                self.loss = f"frame {frame.number} has another size, so the rest was left out"
+                return
+            yield frame
+
     def _frames(self) -> Iterator[VideoFrame]:
         if self._files is not None:
             yield from (

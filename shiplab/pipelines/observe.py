@@ -50,7 +50,7 @@ class Observer:
     dehaze: str = "auto"
     study: bool = True  # measure outlines and motion on the pixels
     segmenter: PathLike | None = None
-    tap: Callable[[Video], Iterable[VideoFrame]] = iter  # what the frames pass through first
+    frames: Iterable[VideoFrame] | None = None  # the video's, if they pass through something else first
     frame_size: tuple[int, int] | None = None
     tracker: Tracker | None = None
     dehazed_s: float = 0.0
@@ -117,7 +117,7 @@ class Observer:
     def _watch(self, video: Video) -> Iterator[Tick]:
         clearer = Clearer(self.dehaze == "on") if self.dehaze != "off" else None
         due_s, to_steady, boxes = -np.inf, STILL, np.zeros((0, 4))
-        for frame in self.tap(video):
+        for frame in self.frames or video.of_one_size():
             if frame.number == 1:
                 tracker = self._begin((frame.grey.shape[1], len(frame.grey)))
                 height, width = frame.grey.shape
@@ -125,9 +125,6 @@ class Observer:
                 steadier = Steadier(rows := self._shore_rows(height), lens.matrix)
                 detector = for_video(self.detector, self.step_s) if self.detector else None
                 looks = CloseLooks(self.camera, self.library, self.segmenter) if self.study and self.camera else None
-            if frame.grey.shape[::-1] != self.frame_size:
-                video.loss = f"frame {frame.number} has another size, so the rest was left out"
-                return
             if frame.time_s < due_s and self.detections is None:
                 shaking = steadier.is_shaking(frame.time_s)
                 yield Tick(

@@ -3,9 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,7 @@ from shiplab.library.store import as_library
 from shiplab.media.executor import progress
 from shiplab.media.files import Inputs, PathLike, csv_writer, protect_inputs, text_writer
 from shiplab.media.video import Video, is_stream
-from shiplab.pipelines.annotated import SMALL_COPY, annotate, copied
+from shiplab.pipelines.annotated import annotate, copied
 from shiplab.pipelines.inputs import load_camera, load_ignored
 from shiplab.pipelines.observe import TRACKERS, Observer
 from shiplab.pipelines.track_files import ShipSummary, track_figures, write_geojson
@@ -162,6 +162,48 @@ def _camera_notes(observer: Observer, ledger: Ledger, ships: list[ShipSummary], 
     return notes
 
 
+def _sum_up(
+    observer: Observer,
+    ledger: Ledger,
+    trails: dict[int, list[TrackRow]],
+    log: AisLog | None,
+    folder: Path,
+    stopped: bool,
+    pictures: bool,
+) -> Tracked:
+    """Write the files that describe the whole run."""
+    if (folder / "results.json").exists():  # an earlier run's would pass for this one's
+        for name in _OUTPUTS[2:]:
+            (folder / name).unlink(missing_ok=True)
+    ships = [
+        ShipSummary.of(passage, log.vessels if log else None, ledger.start_s)
+        for passage in ledger.passages.values()
+        if passage.statuses
+    ]
+    with csv_writer(folder / "ships.csv", ShipSummary.__slots__) as write:
+        for ship in ships:
+            write(asdict(ship))
+    if (lens := observer.camera) and None not in (lens.latitude_deg, lens.longitude_deg, lens.azimuth_deg):
+        write_geojson(folder / "tracks.geojson", ships, trails)
+    loss = "it was stopped" if stopped else observer.video.loss if observer.video else None
+    notes = [f"the video was not read to its end: {loss}."] * bool(loss)
+    notes += _camera_notes(observer, ledger, ships, log is not None)
+    notes += [f"haze was measured, and {observer.dehazed_s:.0f} s of video was dehazed."] * bool(observer.dehazed_s)
+    settings = {
+        "video": observer.video and observer.video.name,
+        "tracker": observer.tracker_name,
+        "speed method": ledger.method,
+        "dehaze": observer.dehaze,
+    }
+    Results(
+        "track run",
+        settings,
+        [Table("Ships", [asdict(ship) for ship in ships], " ".join(notes))],
+        track_figures(ships, trails) * pictures,
+    ).save(folder)
+    return Tracked(folder, ships, notes, not loss)
+
+
 def track(
     video: PathLike | None = None,
     output: PathLike = "run",
@@ -235,41 +277,10 @@ def track(
         )
 
     live = video is not None and is_stream(video)
-    if annotating := pictures and not live:
-        observer.tap = partial(copied, folder=folder)
-    ledger, trails, stopped = _follow(observer, ledger_for, folder, live)
-    for name in (
-        _OUTPUTS[2:] if (folder / "results.json").exists() else ()
-    ):  # an earlier run's would pass for this one's
-        (folder / name).unlink(missing_ok=True)
-    ships = [
-        ShipSummary.of(passage, log.vessels if log else None, start_s)
-        for passage in ledger.passages.values()
-        if passage.statuses
-    ]
-    with csv_writer(folder / "ships.csv", ShipSummary.__slots__) as write:
-        for ship in ships:
-            write(asdict(ship))
-    if lens and None not in (lens.latitude_deg, lens.longitude_deg, lens.azimuth_deg):
-        write_geojson(folder / "tracks.geojson", ships, trails)
-    loss = "it was stopped" if stopped and not live else observer.video.loss if observer.video else None
-    notes = [f"the video was not read to its end: {loss}."] * bool(loss) + _camera_notes(
-        observer, ledger, ships, log is not None
-    )
-    notes += [f"haze was measured, and {observer.dehazed_s:.0f} s of video was dehazed."] * bool(observer.dehazed_s)
-    settings = {
-        "video": observer.video and observer.video.name,
-        "tracker": tracker,
-        "speed method": speed_method,
-        "dehaze": dehaze,
-    }
-    Results(
-        "track run",
-        settings,
-        [Table("Ships", [asdict(ship) for ship in ships], " ".join(notes))],
-        track_figures(ships, trails) * pictures,
-    ).save(folder)
-    if annotating and not stopped and observer.video and observer.frame_size:
-        annotate(folder, observer.frame_size[0])
-    (folder / SMALL_COPY).unlink(missing_ok=True)
-    return Tracked(folder, ships, notes, not loss)
+    with copied(observer.video, folder) if observer.video and pictures and not live else nullcontext() as frames:
+        observer.frames = frames
+        ledger, trails, stopped = _follow(observer, ledger_for, folder, live)
+        run = _sum_up(observer, ledger, trails, log, folder, stopped and not live, pictures)
+        if frames and observer.frame_size and not stopped:
+            annotate(folder, observer.frame_size[0])
+    return run

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -74,3 +76,10 @@ def test_the_papers_network_builds():
 
     with torch.no_grad():
         assert SegmenterNetwork("tu-xception65", False, False).eval()(torch.zeros(1, 3, 64, 96)).shape == (1, 1, 64, 96)
+
+
+def test_the_waterline_recipe_films_its_own_passages(tmp_path):
+    schedule = Schedule(epochs=1, batch=3, renders=3)
+    model = shiplab.train_segmenter(["barge"], tmp_path / "a.onnx", schedule, recipe="waterline", **SMALL)
+    assert json.loads(load_network(model, "segmenter").notes["training"])["images"] == 6
+    assert len(list((tmp_path / "a.exposures").glob("*-mask.png"))) == 3

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from shiplab.tracking.pieces import join_pieces
+from shiplab.tracking.pixels import extent_of
+from shiplab.tracking.samples import Sample
+from shiplab.vision.segmenter import Segment
+
+WHEELHOUSE, HULL = np.array([110.0, 80, 135, 100]), np.array([100.0, 84, 300, 100])
+
+
+def at(box, step):
+    return box + np.multiply((1, 0, 1, 0), 2 * step)
+
+
+def wheelhouse_track(extents):
+    """A track of 20 s, outlined once a second."""
+    samples = [Sample(n / 5, at(WHEELHOUSE, n), at(WHEELHOUSE, n), np.ones(4, bool), 0.5, True) for n in range(100)]
+    for step, extent in zip(range(0, 100, 5), extents, strict=True):
+        samples[step].extent = at(extent, step)
+    return join_pieces({1: samples}, ())[1]
+
+
+def test_an_outline_runs_beyond_its_box_but_not_along_a_wake_or_into_a_neighbour():
+    coverage = np.zeros((60, 400), np.uint8)
+    coverage[30:40, 100:300], coverage[20:30, 110:135], coverage[38:40, 10:100] = 255, 255, 255
+    segment, box = Segment(coverage, 1000, 500), np.array([1110.0, 520, 1135, 540])
+    assert extent_of(segment, box, np.zeros((0, 4))) == pytest.approx([1099.5, 519.5, 1299.5, 539.5])
+    assert extent_of(segment, box, np.array([[1200.0, 510, 1320, 545]]))[2] == pytest.approx(1200, abs=2)
+    assert extent_of(segment, box + (220, 0, 220, 0), np.zeros((0, 4))) is None
+
+
+def test_a_wheelhouse_takes_the_hull_that_most_of_its_outlines_show():
+    track = wheelhouse_track([WHEELHOUSE, HULL, HULL, HULL] * 5)
+    assert np.array([s.box for s in track]) == pytest.approx(np.array([at(HULL - (0, 4, 0, 0), n) for n in range(100)]))
+
+
+@pytest.mark.parametrize(
+    "extents",
+    [[HULL, *[WHEELHOUSE] * 3] * 5, [HULL + (0, 0, 25 * (7 * n % 20), 0) for n in range(20)]],
+    ids=["seldom", "disagreeing"],
+)
+def test_outlines_that_run_on_by_chance_change_no_box(extents):
+    assert all(np.array_equal(s.box, at(WHEELHOUSE, n)) for n, s in enumerate(wheelhouse_track(extents)))
