@@ -12,7 +12,7 @@ from shiplab.geometry.sea import CURVATURE_PER_M, sea_to_pixels
 from shiplab.geometry.site import to_geographic
 from shiplab.tracking import hull
 from shiplab.tracking.ais_match import AisShip
-from shiplab.tracking.hull_terms import waterline_sigma_px
+from shiplab.tracking.hull_terms import crisply_outlined, waterline_sigma_px
 from shiplab.tracking.samples import Sample
 
 # The unknowns: the five that `Camera.nudged` takes, then these. A rough camera is believed to within the sigmas.
@@ -35,7 +35,7 @@ class _Passage:
 
     def __init__(self, samples: Sequence[Sample], ship: AisShip, camera: Camera) -> None:
         samples = [s for s in samples if np.isfinite(ship.age_s(np.array([s.time_s]))[0])]
-        outlined = [s for s in samples if s.outline]
+        outlined = [sample for sample, _ in crisply_outlined(samples)]
         samples = outlined if len(outlined) > 0.1 * len(samples) else samples
         samples = samples[:: len(samples) // 60 + 1]
         self.ship, self.times_s = ship, np.array([s.time_s for s in samples])

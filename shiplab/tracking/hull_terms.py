@@ -38,6 +38,14 @@ def _doubt(samples: Sequence[Sample]) -> float:
     return 1 + 25 * float(np.clip(0.65 - np.median([sample.score for sample in samples]), 0, 0.4))
 
 
+def crisply_outlined(samples: Sequence[Sample]) -> list[tuple[Sample, Outline]]:
+    """A ship's outlines, less any so much softer than the rest that it took in a reflection or lost its hull."""
+    if not (own := [(s, s.outline) for s in samples if s.outline]):
+        return []
+    softest_px = 1 + 2 * np.quantile([outline.blur_px for _, outline in own], 0.25)
+    return [(s, outline) for s, outline in own if outline.blur_px <= softest_px]
+
+
 def waterline_sigma_px(outlines: Sequence[Outline], pixel_m: float) -> float:
     """The error that a ship's waterlines share.
 
@@ -93,11 +101,8 @@ class HullTerms:
 
     def outlines(self, samples: Sequence[Sample], pixel_m: float) -> list[Term]:
         """The segmented ends and waterline."""
-        if not (own := [(s, s.outline) for s in samples if s.outline]):
+        if not (own := crisply_outlined(samples)):
             return []
-        # An outline far softer than the ship's others has taken in its reflection, or lost its hull.
-        softest_px = 1 + 2 * np.quantile([outline.blur_px for _, outline in own], 0.25)
-        own = [(s, outline) for s, outline in own if outline.blur_px <= softest_px]
         times, width = np.array([s.time_s for s, _ in own]), np.array([[s.box[2] - s.box[0]] for s, _ in own])
         points = np.array([[*zip(o.ends_px, [s.box[3]] * 2, strict=True), *o.waterline_px] for s, o in own])
         points = np.where(
