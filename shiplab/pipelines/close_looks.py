@@ -22,6 +22,7 @@ from shiplab.vision.segmenter import DeepLabSegmenter, Segment, paste, window_ro
 
 _OUTLINE_PERIOD_S, _FIT_PERIOD_S, _LOOKS_A_STEP = 1.0, 0.4, 2
 _LEAST_PACE = 1.5  # pixels a second
+_MOST_WIDENINGS = 2
 
 
 @dataclass(slots=True)
@@ -33,10 +34,14 @@ class _Memory:
     aspect_deg: float | None = None
 
 
-def _runs_out(extent: np.ndarray | None, segment: Segment, frame_width: int) -> bool:
-    """Whether an outline reaches a side of its window that is not the frame's."""
+def _runs_out(extent: np.ndarray, segment: Segment, frame_width: int) -> np.ndarray:
+    """Whether an outline reaches the left and the right side of its window, where that is not the frame's."""
     sides = np.array([segment.window[1].start, segment.window[1].stop])
-    return extent is not None and bool(np.any((np.abs(extent[::2] - sides) < 4) & (sides != (0, frame_width))))
+    return np.asarray((np.abs(extent[::2] - sides) < 4) & (sides != (0, frame_width)))
+
+
+def _round_both(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.append(np.minimum(first[:2], second[:2]), np.maximum(first[2:], second[2:]))
 
 
 class CloseLooks:
@@ -73,10 +78,9 @@ class CloseLooks:
         box, whole = moved(sample.edges, to_raw), moved(sample.box, to_raw)
         others = [n for n in samples if n != track]
         nearby = moved(np.reshape([samples[n].box for n in others], (-1, 4)), to_raw)
-        segment, pace = self._segment(track, box, cleared), self._exposure.pace(track)
-        if abs(pace) > _LEAST_PACE:  # what stands still runs on into quays and its neighbours
-            unlike = np.array([abs(self._exposure.pace(n) - pace) > 1.5 + 0.4 * abs(pace) for n in others], bool)
-            apart = nearby[unlike | (np.abs(nearby[:, 3] - box[3]) > 4 + 0.45 * (box[3] - box[1]))]
+        segment = self._segment(track, box, cleared)
+        if abs(self._exposure.pace(track)) > _LEAST_PACE:  # what stands still runs on into quays and its neighbours
+            apart = nearby[[self._is_another_ship(track, n, samples) for n in others]]
             if found := self._whole_hull(track, segment, box, apart, cleared, sample.score < SURE_SCORE):
                 sample.extent = moved(found[1], to_steady)
                 segment, box, nearby = (*found, apart) if sample.is_part else (segment, box, nearby)
@@ -92,6 +96,14 @@ class CloseLooks:
             steady = mask if to_steady is STILL else cv2.warpPerspective(mask, to_steady, mask.shape[::-1])
             sample.fixes = self._fit(self._library, steady, memory)
 
+    def _is_another_ship(self, track: int, other: int, samples: Mapping[int, Sample]) -> bool:
+        """Whether two tracks differ in pace or waterline. Doubted boxes are too loose to tell."""
+        (_, top, _, bottom), pace = samples[track].edges, self._exposure.pace(track)
+        return max(samples[track].score, samples[other].score) >= SURE_SCORE and bool(
+            abs(self._exposure.pace(other) - pace) > 1.5 + 0.4 * abs(pace)
+            or abs(samples[other].box[3] - bottom) > 4 + 0.45 * (bottom - top)
+        )
+
     def _segment(self, track: int, box: np.ndarray, cleared: np.ndarray) -> Segment:
         window = window_round(box, cleared.shape)
         picture, detail = (
@@ -106,13 +118,19 @@ class CloseLooks:
 
         A faint hull does not show in a narrow window, so a short box that is `doubted` always gets a wide one.
         """
-        width, height = box[2:] - box[:2]
-        extent = extent_of(segment, box, others)
-        if _runs_out(extent, segment, cleared.shape[1]) or (doubted and width < 3 * height):
-            reach = max(6 * height, 1.5 * width)
-            segment = self._segment(track, box + (-reach, 0, reach, 0), cleared)
-            extent = extent_of(segment, box, others)
-        return None if extent is None or _runs_out(extent, segment, cleared.shape[1]) else (segment, extent)
+        known, (width, height) = box, box[2:] - box[:2]
+        for widenings in range(_MOST_WIDENINGS + 1):
+            if (extent := extent_of(segment, box, others)) is None and (widenings or not doubted):
+                return None
+            ends = np.zeros(2, bool) if extent is None else _runs_out(extent, segment, cleared.shape[1])
+            if not widenings and (ends.any() or (doubted and width < 3 * height)):
+                ends[:] = True
+            if not ends.any() or widenings == _MOST_WIDENINGS:
+                break
+            known = known if extent is None else _round_both(box, extent)
+            reach = np.where(ends, max(6 * (known[3] - known[1]), 1.5 * width), 0.5 * height)
+            segment = self._segment(track, known + (-reach[0], 0, reach[1], 0), cleared)
+        return None if extent is None or ends.any() else (segment, extent)
 
     def _fit(self, library: Library, mask: np.ndarray, memory: _Memory) -> tuple[Fix, ...]:
         """Fit the library's hull, from the last aspect if that still works."""

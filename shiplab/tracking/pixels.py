@@ -16,16 +16,19 @@ def _clear(coverage: np.ndarray, boxes: np.ndarray) -> None:
 
 
 def extent_of(segment: Segment, box: np.ndarray, others: np.ndarray) -> np.ndarray | None:
-    """The box round the outline that fills most of a box, as far as it runs outside other ships' boxes."""
-    origin, solid = np.array([segment.left, segment.top] * 2), (segment.coverage > 127).view(np.uint8)
-    _clear(solid, others - origin)
-    solid = cv2.morphologyEx(solid, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))  # a wake is thinner than any hull
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(solid)
+    """The box round the outline that fills most of a box, as far as it runs outside other ships' boxes.
+
+    A faint stretch of hull joins the solid parts on both sides of it, but is no end.
+    """
+    origin, coverage = np.array([segment.left, segment.top] * 2), segment.coverage.copy()
+    _clear(coverage, others - origin)
+    count, labels = cv2.connectedComponents((coverage > 50).view(np.uint8))
+    labels *= cv2.morphologyEx((coverage > 127).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3)))  # wakes are thinner
     left, top, right, bottom = (box - origin + 1).clip(0).astype(int)
     inside = np.bincount(labels[top:bottom, left:right].ravel(), minlength=count)[1:]
     if not inside.any():
         return None
-    corner, sides = stats[1 + inside.argmax(), :4].reshape(2, 2)
+    corner, sides = np.reshape(cv2.boundingRect((labels == 1 + inside.argmax()).view(np.uint8)), (2, 2))
     return np.append(corner, corner + sides) + origin - 0.5
 
 

@@ -27,6 +27,8 @@ def test_an_outline_runs_beyond_its_box_but_not_along_a_wake_or_into_a_neighbour
     segment, box = Segment(coverage, 1000, 500), np.array([1110.0, 520, 1135, 540])
     assert extent_of(segment, box, np.zeros((0, 4))) == pytest.approx([1099.5, 519.5, 1299.5, 539.5])
     assert extent_of(segment, box, np.array([[1200.0, 510, 1320, 545]]))[2] == pytest.approx(1200, abs=2)
+    coverage[30:40, 150:170], coverage[30:40, 300:330] = 90, 90  # faint: a bridge, and no end
+    assert extent_of(segment, box, np.zeros((0, 4))) == pytest.approx([1099.5, 519.5, 1299.5, 539.5])
     assert extent_of(segment, box + (220, 0, 220, 0), np.zeros((0, 4))) is None
 
 
