@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from shiplab.formats.ais import Vessel
 from shiplab.tracking import hull
@@ -13,6 +14,8 @@ from shiplab.tracking.smoother import HEAVY_TAILS, KNOT_S, MOTION, Path, Term
 _ACCELERATION, _JERK = 0.07, 0.008  # typical, in metres and seconds, for a ship of 50 m
 _TURN_RATE, _TURN_CHANGE = 0.008, 0.0012  # in radians and seconds
 _THIN_TAILS = 1000.0
+_ODDS_OF_REST, _REST_S = 0.15, 20.0  # that a ship lies still for this long
+_UNDER_WAY_M_S, _SWINGING_M_S = 3.0, 0.02  # the spread of each part of a velocity, moving and moored
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +34,20 @@ class Helm:
 # Boxes can hardly tell a turn from a change of range, so each helm is fitted and weighed by its evidence.
 HELMS = (Helm(1, 0.05, 0.9), Helm(8, 0.15, 0.05, -0.5), Helm(8, 0.15, 0.05, 0.5))
 SEEN_HELM = Helm(12, 0.3, 1)  # a library's fit sees the heading itself
+
+
+def chance_of_rest(path: Path, x: np.ndarray, covariance: np.ndarray, times_s: np.ndarray) -> np.ndarray:
+    """How likely a fitted ship is to lie still round each time.
+
+    Range is far noisier than bearing, so a moored ship seems to creep along the line of sight. Few ships really do.
+    """
+    before, after = (np.clip(times_s + shift, *path.span_s) for shift in (-_REST_S / 2, _REST_S / 2))
+    mean, count = (path.basis(after) - path.basis(before)) / (after - before)[:, None], path.count
+    velocity = mean @ x[: 2 * count].reshape(2, count).T
+    planar = covariance[: 2 * count, : 2 * count].reshape(2, count, 2, count)
+    spread = np.einsum("ti,aibj,tj->tab", mean, planar, mean, optimize=True) + _SWINGING_M_S**2 * np.eye(2)
+    apart = np.sum(velocity * np.linalg.solve(spread, velocity[..., None])[..., 0], axis=1)
+    return np.asarray(expit(math.log(_ODDS_OF_REST * _UNDER_WAY_M_S**2) - (apart + np.linalg.slogdet(spread)[1]) / 2))
 
 
 def _surge_and_sway(states: np.ndarray) -> np.ndarray:

@@ -35,6 +35,7 @@ class Path:
     def __init__(self, start_s: float, end_s: float) -> None:
         spans = max(int(np.ceil((end_s - start_s) / KNOT_S)), 1)
         self.count, self.knots_s = spans + 3, start_s + KNOT_S * np.arange(-3, spans + 4)
+        self.span_s = start_s, end_s
         self._splines = BSpline(self.knots_s, np.eye(self.count), 3)
 
     def basis(self, times_s: np.ndarray, derivative: int = 0) -> np.ndarray:

@@ -14,12 +14,13 @@ from shiplab.geometry.sea import pixels_to_sea
 from shiplab.geometry.site import KNOT_M_S
 from shiplab.tracking import hull
 from shiplab.tracking.hull_terms import CONSTANTS, LOG_LENGTH, HullTerms
-from shiplab.tracking.motion import HELMS, SEEN_HELM, Beliefs
+from shiplab.tracking.motion import HELMS, SEEN_HELM, Beliefs, chance_of_rest
 from shiplab.tracking.samples import Fix, Sample
 from shiplab.tracking.smoother import Path
 
 METHODS = ("hull", "paper")
 PAPER_STEP_S = 1.0
+_CREEP_KN = 0.2  # what may pass for rest
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,7 +177,7 @@ def _fit_hull(samples: Sequence[Sample], camera: Camera, times_s: np.ndarray, ve
             x, covariance, cost = path.solve(
                 start, measured + beliefs.terms, beliefs.rows, beliefs.targets, beliefs.tails
             )
-        estimates.append(_read_off(path, x, covariance, np.clip(times_s, known[0], known[-1]), bool(fixes)))
+        estimates.append(_read_off(path, x, covariance, np.clip(times_s, *path.span_s), bool(fixes)))
         evidence.append(beliefs.log_weight - cost + np.linalg.slogdet(covariance)[1] / 2)
     return _blend(estimates, softmax(evidence))
 
@@ -191,6 +192,12 @@ def _blend(estimates: Sequence[Estimate], chances: np.ndarray) -> Estimate:
         sigma_kn=np.sqrt(chances @ (np.square([e.sigma_kn for e in estimates]) + apart**2)),
         mean_sigma_kn=math.sqrt(chances @ (np.square([e.mean_sigma_kn for e in estimates]) + apart.mean(1) ** 2)),
     )
+
+
+def _or_at_rest(sigma_kn: np.ndarray | float, speed_kn: np.ndarray, resting: np.ndarray) -> np.ndarray:
+    """The sigma of a speed that is either as fitted or, with this chance, nothing."""
+    moving = np.square(sigma_kn) + resting * speed_kn**2
+    return np.asarray(np.sqrt((1 - resting) * moving + resting * np.minimum(sigma_kn, _CREEP_KN) ** 2))
 
 
 def _read_off(path: Path, x: np.ndarray, covariance: np.ndarray, times_s: np.ndarray, with_heading: bool) -> Estimate:
@@ -211,16 +218,20 @@ def _read_off(path: Path, x: np.ndarray, covariance: np.ndarray, times_s: np.nda
     sigma = np.hypot(sigmas(slopes, planar), second_order) / KNOT_M_S
     mean_sigma = math.hypot(sigmas(slopes.mean(0, keepdims=True), planar)[0], second_order.mean()) / KNOT_M_S
     range_sigma = float(np.median(sigmas(along(states[:, :2], basis), planar) / np.linalg.norm(states[:, :2], axis=1)))
-    course = np.where(speed > 2 * sideways, _course(velocity), np.nan)
+    resting = chance_of_rest(path, x, covariance, times_s)
+    course = np.where((speed > 2 * sideways) & (resting < 0.5), _course(velocity), np.nan)
+    length_sigma = math.sqrt(abs(covariance[3 * count + LOG_LENGTH, 3 * count + LOG_LENGTH]))
+    # A ship at rest may lie at any angle, so its width in the picture says little about its length.
+    has_length = resting.mean() < 0.5 or length_sigma < 0.03
     found = (
         states[:, :2],
-        speed / KNOT_M_S,
-        sigma,
+        (1 - resting) * speed / KNOT_M_S,
+        _or_at_rest(sigma, speed / KNOT_M_S, resting),
         course,
-        mean_sigma,
+        float(_or_at_rest(mean_sigma, speed / KNOT_M_S, resting).mean()),
         range_sigma,
-        math.exp(min(x[3 * count + LOG_LENGTH], 8)),
-        math.sqrt(abs(covariance[3 * count + LOG_LENGTH, 3 * count + LOG_LENGTH])),
+        math.exp(min(x[3 * count + LOG_LENGTH], 8)) if has_length else None,
+        length_sigma,
     )
     if not with_heading:
         return Estimate(*found)

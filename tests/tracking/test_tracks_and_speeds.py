@@ -112,6 +112,14 @@ def test_a_moored_ships_interval_includes_zero(tmp_path):
     assert column(rows, "speed_kn").max() < 0.5 and not any(row["course_deg"] for row in rows)
 
 
+def test_a_far_moored_ship_whose_boxes_wander_lies_still_and_a_slow_one_does_not(tmp_path):
+    boxes = sail([(30, 800, 80, 0, 40), (-200, 800, 90, 0.7, 40)], 20, jitter_px=0.3)
+    boxes.boxes[::2] += np.outer(np.linspace(0, 1, 100), (-0.8, 0, 0.8, 1))
+    moored, slow = follow(tmp_path, boxes)[0]
+    assert moored.speed_kn < 0.3 and moored.length_m is None
+    assert (slow.speed_kn, slow.length_m) == pytest.approx((0.7, 40), rel=0.1)
+
+
 @pytest.mark.parametrize(
     ("camera", "reason"),
     [
