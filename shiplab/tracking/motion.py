@@ -14,7 +14,7 @@ from shiplab.tracking.smoother import HEAVY_TAILS, KNOT_S, MOTION, Path, Term
 _ACCELERATION, _JERK = 0.07, 0.008  # typical, in metres and seconds, for a ship of 50 m
 _TURN_RATE, _TURN_CHANGE = 0.008, 0.0012  # in radians and seconds
 _THIN_TAILS = 1000.0
-_ODDS_OF_REST, _REST_S = 0.15, 20.0  # that a ship lies still for this long
+_ODDS_OF_REST, _REST_S = 0.1, 20.0  # that a ship lies still for this long
 _UNDER_WAY_M_S, _SWINGING_M_S = 3.0, 0.02  # the spread of each part of a velocity, moving and moored
 
 
@@ -63,9 +63,8 @@ class Beliefs:
         first, nimble = 3 * path.count, float(np.clip(50 / length_m, 0.4, 6)) ** 0.6
         times, leeway_m_s = path.knots_s[3:-3], 0.05 + helm.leeway * speed_m_s
         keel_worth = worth_of(times, 8.0)
-        self.log_weight = (
-            math.log(helm.chance) - (path.count - 1) * math.log(helm.swing) - keel_worth.sum() * math.log(leeway_m_s)
-        )
+        freedom = (path.count - 1) * math.log(helm.swing * nimble**3) + keel_worth.sum() * math.log(leeway_m_s)
+        self.log_weight = math.log(helm.chance) - freedom
         self.terms = [
             Term([times], lambda states, _: _surge_and_sway(states)[:, 1:] / leeway_m_s, MOTION, (), keel_worth)
         ]

@@ -152,27 +152,28 @@ def _fit_hull(samples: Sequence[Sample], camera: Camera, times_s: np.ndarray, ve
     speed, sight = np.linalg.norm(velocity, axis=1), np.arctan2(*places.T)
     fixes = _choose_fixes(samples, velocity)
     if fixes:
-        heading = np.interp(known, [t for t, _ in fixes], np.unwrap(np.radians([fix.heading_deg for _, fix in fixes])))
-    else:
-        heading = np.unwrap(np.arctan2(*velocity.T), period=np.pi) if np.median(speed) > 0.5 else np.unwrap(sight) + 1.4
+        seen = np.interp(known, [t for t, _ in fixes], np.unwrap(np.radians([fix.heading_deg for _, fix in fixes])))
+        guesses = [(SEEN_HELM, seen)]
+    elif np.median(speed) > 0.5:
+        guesses = [(helm, np.unwrap(np.arctan2(*velocity.T), period=np.pi)) for helm in HELMS]
+    else:  # too slow to show its course: it may lie across the view, or be creeping along it
+        guesses = [(HELMS[0], np.unwrap(sight) + off_rad) for off_rad in (1.4, 0)]
     pixel_m = float(np.median(np.linalg.norm(places, axis=1)) / camera.matrix[0, 0])
-    across = np.abs(np.sin(heading - sight))
     widths_m = np.array([s.box[2] - s.box[0] for s in samples]) * pixel_m
-    length_m = (vessel and vessel.length_m) or max(
-        float(np.median(widths_m / np.maximum(across + 0.2 * (1 - across), 0.2))), 1
-    )
-    constants = np.pad(np.log([length_m, hull.usual_beam_m(length_m)]), (0, CONSTANTS - 2))
     measured = [terms.fixes(fixes)] if fixes else [terms.boxes(samples), *terms.outlines(samples, pixel_m)]
     measured += terms.flows(samples, known[0])
     estimates, evidence = [], []
-    straight, steering = coefficients @ (1, 1j), smoothed(heading)  # east and north as one complex number
+    straight = coefficients @ (1, 1j)  # east and north as one complex number
     legs = np.diff(straight, prepend=straight[0])
-    for helm in [SEEN_HELM] if fixes else HELMS:
+    for helm, heading in guesses:
+        shown = 0.2 + 0.8 * np.abs(np.sin(heading - sight))  # of the length
+        length_m = (vessel and vessel.length_m) or max(float(np.median(widths_m / shown)), 1)
+        constants = np.pad(np.log([length_m, hull.usual_beam_m(length_m)]), (0, CONSTANTS - 2))
         beliefs = Beliefs(path, helm, length_m, float(heading.mean()), float(np.median(speed)), vessel)
         turn = helm.first_turn_rad * np.linspace(-0.6, 0.6, path.count)
         bend_m = np.cumsum(legs * (np.exp(-1j * turn) - 1))
         bent = straight + bend_m - bend_m.mean()
-        start = np.concatenate([bent.real, bent.imag, steering + turn, constants])
+        start = np.concatenate([bent.real, bent.imag, smoothed(heading) + turn, constants])
         with np.errstate(all="ignore"):
             x, covariance, cost = path.solve(
                 start, measured + beliefs.terms, beliefs.rows, beliefs.targets, beliefs.tails
@@ -195,9 +196,10 @@ def _blend(estimates: Sequence[Estimate], chances: np.ndarray) -> Estimate:
 
 
 def _or_at_rest(sigma_kn: np.ndarray | float, speed_kn: np.ndarray, resting: np.ndarray) -> np.ndarray:
-    """The sigma of a speed that is either as fitted or, with this chance, nothing."""
+    """The sigma of a speed that is either as fitted or, with this chance, nothing. Two of it always reach the fit."""
     moving = np.square(sigma_kn) + resting * speed_kn**2
-    return np.asarray(np.sqrt((1 - resting) * moving + resting * np.minimum(sigma_kn, _CREEP_KN) ** 2))
+    still = np.minimum(sigma_kn, _CREEP_KN) ** 2 + resting * (speed_kn / 2) ** 2
+    return np.asarray(np.sqrt((1 - resting) * moving + resting * still))
 
 
 def _read_off(path: Path, x: np.ndarray, covariance: np.ndarray, times_s: np.ndarray, with_heading: bool) -> Estimate:

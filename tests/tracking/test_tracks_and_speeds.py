@@ -120,6 +120,13 @@ def test_a_far_moored_ship_whose_boxes_wander_lies_still_and_a_slow_one_does_not
     assert (slow.speed_kn, slow.length_m) == pytest.approx((0.7, 40), rel=0.1)
 
 
+@pytest.mark.parametrize(("north", "speed_kn"), [(500, 1), (500, 2), (1000, 1), (2000, 2)])
+def test_a_ship_that_creeps_towards_the_camera_is_never_surely_at_rest(tmp_path, north, speed_kn):
+    rows = follow(tmp_path, sail([(0, north, 180, speed_kn, 80)], 20, jitter_px=0.5))[1]
+    assert len(rows) == 100
+    assert not np.any(np.abs(column(rows, "speed_kn") - speed_kn) > 2 * column(rows, "speed_sigma_kn"))
+
+
 @pytest.mark.parametrize(
     ("camera", "reason"),
     [
