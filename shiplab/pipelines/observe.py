@@ -124,7 +124,8 @@ class Observer:
                 lens = self.camera or guessed_camera((width, height))
                 steadier = Steadier(rows := self._shore_rows(height), lens.matrix)
                 detector = for_video(self.detector, self.step_s) if self.detector else None
-                looks = CloseLooks(self.camera, self.library, self.segmenter) if self.study and self.camera else None
+                wanted = self.study and (self.camera or tracker.fills_gaps)  # for speeds, or to find whole hulls
+                looks = CloseLooks(lens, self.library, self.segmenter) if wanted else None
             if frame.time_s < due_s and self.detections is None:
                 shaking = steadier.is_shaking(frame.time_s)
                 yield Tick(
