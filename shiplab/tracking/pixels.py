@@ -9,6 +9,8 @@ from shiplab.tracking.samples import Flow, Outline
 from shiplab.tracking.shake import follow, moved
 from shiplab.vision.segmenter import Segment
 
+_SAG_PX = 0.2  # how far below the true waterline an outline lies on average, measured on renders
+
 
 def _clear(coverage: np.ndarray, boxes: np.ndarray) -> None:
     for left, top, right, bottom in (boxes + (-1, -1, 3, 3)).clip(0).astype(int):
@@ -59,9 +61,8 @@ def measure_outline(segment: Segment, box: np.ndarray, others: np.ndarray, to_st
     )
     lowest = len(solid) - 1 - solid[::-1].argmax(0)
     padded, every = np.pad(coverage, ((1, 1), (0, 0))), np.arange(solid.shape[1])
-    bottoms = (
-        np.where(solid.any(0), lowest - 1.5 + sum(padded[lowest + k, every] for k in range(3)), np.nan) + origin[1]
-    )
+    bottoms = np.where(solid.any(0), lowest - 1.5 + sum(padded[lowest + k, every] for k in range(3)), np.nan)
+    bottoms += origin[1] - _SAG_PX
     width, waterline = box[2] - box[0], np.full((3, 2), np.nan)
     for k, share in enumerate((0.3, 0.5, 0.7)):
         near = np.abs(every + origin[0] - box[0] - share * width) <= max(0.07 * width, 1)
