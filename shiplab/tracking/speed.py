@@ -13,7 +13,7 @@ from shiplab.geometry.camera import Camera
 from shiplab.geometry.sea import pixels_to_sea
 from shiplab.geometry.site import KNOT_M_S
 from shiplab.tracking import hull
-from shiplab.tracking.hull_terms import CONSTANTS, LOG_LENGTH, HullTerms
+from shiplab.tracking.hull_terms import CAMERA, CONSTANTS, LOG_LENGTH, HullTerms
 from shiplab.tracking.motion import HELMS, SEEN_HELM, Beliefs, chance_of_rest
 from shiplab.tracking.samples import Fix, Sample
 from shiplab.tracking.smoother import Path
@@ -21,6 +21,7 @@ from shiplab.tracking.smoother import Path
 METHODS = ("hull", "paper")
 PAPER_STEP_S = 1.0
 _CREEP_KN = 0.2  # what may pass for rest
+_CAUTION = 1.25  # how far an outlined ship's fit overstates its errors, the camera's aside, as measured on renders
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,6 +163,7 @@ def _fit_hull(samples: Sequence[Sample], camera: Camera, times_s: np.ndarray, ve
     widths_m = np.array([s.box[2] - s.box[0] for s in samples]) * pixel_m
     measured = [terms.fixes(fixes)] if fixes else [terms.boxes(samples), *terms.outlines(samples, pixel_m)]
     measured += terms.flows(samples, known[0])
+    caution = _CAUTION if not fixes and sum(bool(s.outline) for s in samples) >= 0.5 * np.ptp(known) else 1.0
     estimates, evidence = [], []
     straight = coefficients @ (1, 1j)  # east and north as one complex number
     legs = np.diff(straight, prepend=straight[0])
@@ -178,7 +180,7 @@ def _fit_hull(samples: Sequence[Sample], camera: Camera, times_s: np.ndarray, ve
             x, covariance, cost = path.solve(
                 start, measured + beliefs.terms, beliefs.rows, beliefs.targets, beliefs.tails
             )
-        estimates.append(_read_off(path, x, covariance, np.clip(times_s, *path.span_s), bool(fixes)))
+        estimates.append(_read_off(path, x, covariance, np.clip(times_s, *path.span_s), bool(fixes), caution))
         evidence.append(beliefs.log_weight - cost + np.linalg.slogdet(covariance)[1] / 2)
     return _blend(estimates, softmax(evidence))
 
@@ -202,9 +204,16 @@ def _or_at_rest(sigma_kn: np.ndarray | float, speed_kn: np.ndarray, resting: np.
     return np.asarray(np.sqrt((1 - resting) * moving + resting * still))
 
 
-def _read_off(path: Path, x: np.ndarray, covariance: np.ndarray, times_s: np.ndarray, with_heading: bool) -> Estimate:
+def _read_off(
+    path: Path, x: np.ndarray, covariance: np.ndarray, times_s: np.ndarray, with_heading: bool, caution: float
+) -> Estimate:
     count, (basis, rates) = path.count, (path.basis(times_s, order) for order in (0, 1))
     states, planar = path.states(x, (basis, rates)), covariance[: 2 * count, : 2 * count]
+    camera = slice(3 * count + CAMERA, None)
+    cameras_share = covariance[: 2 * count, camera] @ np.linalg.solve(
+        covariance[camera, camera], covariance[camera, : 2 * count]
+    )
+    planar = cameras_share + (planar - cameras_share) / caution**2
 
     def along(direction: np.ndarray, weights: np.ndarray) -> np.ndarray:
         unit = direction / np.maximum(np.linalg.norm(direction, axis=1, keepdims=True), 1e-12)
