@@ -79,6 +79,20 @@ def _move_as_one(first: np.ndarray, second: np.ndarray) -> bool:
     return bool(np.abs(travels).min() > 3 and np.ptp(travels) < 2 + 0.2 * np.abs(travels).max())
 
 
+def _on_two_waterlines(pieces: Sequence[list[Sample]]) -> bool:
+    """Whether the outlines of any two pieces meet the water at different ranges, though one box may span both."""
+    points = [[(s.time_s, *point) for s in piece if s.outline for point in s.outline.waterline_px] for piece in pieces]
+    known = [own[np.isfinite(own).all(1)] for own in (np.reshape(own, (-1, 3)) for own in points)]
+    for first, second in itertools.combinations([own for own in known if len(own)], 2):
+        during = first[(second[0, 0] <= first[:, 0]) & (first[:, 0] <= second[-1, 0])]
+        if len(during) >= 6:
+            apart = during[:, 1:] - np.column_stack([np.interp(during[:, 0], second[:, 0], v) for v in second.T[1:]])
+            across, down = np.abs(np.median(apart, axis=0))
+            if down > 3 + 0.04 * across:
+                return True
+    return False
+
+
 def _whole(pieces: Sequence[list[Sample]]) -> list[Sample] | None:
     """One track through the steps at which a single box spanned the pieces.
 
@@ -122,7 +136,8 @@ def join_pieces(tracks: Mapping[int, list[Sample]], reported: Collection[int]) -
             groups.merge(first, second)
     for group in groups.subsets():
         pieces = [tracks[number] for number in sorted(group)]
-        if len(group) > 1 and any(piece[-1].confirmed for piece in pieces) and (whole := _whole(pieces)):
+        confirmed = [piece for piece in pieces if piece[-1].confirmed]
+        if len(group) > 1 and confirmed and not _on_two_waterlines(confirmed) and (whole := _whole(pieces)):
             joined = {number: samples for number, samples in joined.items() if number not in group}
             joined[min(group, key=lambda number: (number not in reported, number))] = whole
     return dict(sorted(joined.items()))

@@ -17,10 +17,22 @@ def _clear(coverage: np.ndarray, boxes: np.ndarray) -> None:
         coverage[top:bottom, left:right] = 0
 
 
+def _is_stepped(shape: np.ndarray) -> bool:
+    """Whether a shape's two halves lie on different waterlines. One hull's may slope, but has no step."""
+    lowest = shape[::-1].argmax(0)[shape.any(0)]
+    middle = lowest[len(lowest) // 8 : -len(lowest) // 8]  # bows and sterns overhang
+    if len(middle) < 16:
+        return False
+    first, _, last = (np.median(third) for third in np.array_split(middle, 3))
+    lag = len(middle) // 8
+    return bool(3 < abs(last - first) < 2.5 * np.abs(middle[lag:] - middle[:-lag]).max())
+
+
 def extent_of(segment: Segment, box: np.ndarray, others: np.ndarray) -> np.ndarray | None:
     """The box round the outline that fills most of a box, as far as it runs outside other ships' boxes.
 
-    A faint stretch of hull joins the solid parts on both sides of it, but is no end.
+    A faint stretch of hull joins the solid parts on both sides of it, but is no end. An outline with two waterlines
+    is of two ships, and leaves the box as it is.
     """
     origin, coverage = np.array([segment.left, segment.top] * 2), segment.coverage.copy()
     _clear(coverage, others - origin)
@@ -30,7 +42,9 @@ def extent_of(segment: Segment, box: np.ndarray, others: np.ndarray) -> np.ndarr
     inside = np.bincount(labels[top:bottom, left:right].ravel(), minlength=count)[1:]
     if not inside.any():
         return None
-    corner, sides = np.reshape(cv2.boundingRect((labels == 1 + inside.argmax()).view(np.uint8)), (2, 2))
+    if _is_stepped(shape := labels == 1 + inside.argmax()):
+        return box
+    corner, sides = np.reshape(cv2.boundingRect(shape.view(np.uint8)), (2, 2))
     return np.append(corner, corner + sides) + origin - 0.5
 
 

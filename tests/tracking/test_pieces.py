@@ -3,7 +3,7 @@ import pytest
 
 from shiplab.tracking.pieces import join_pieces
 from shiplab.tracking.pixels import extent_of
-from shiplab.tracking.samples import Sample
+from shiplab.tracking.samples import Outline, Sample
 from shiplab.vision.segmenter import Segment
 
 WHEELHOUSE, HULL = np.array([110.0, 80, 135, 100]), np.array([100.0, 84, 300, 100])
@@ -32,6 +32,18 @@ def test_an_outline_runs_beyond_its_box_but_not_along_a_wake_or_into_a_neighbour
     assert extent_of(segment, box + (220, 0, 220, 0), np.zeros((0, 4))) is None
 
 
+def test_an_outline_follows_a_sloping_waterline_but_not_a_step_to_a_nearer_ship():
+    rows, columns = np.mgrid[:60, :400]
+    box = np.array([110.0, 20, 135, 40])
+
+    def extent(waterline):
+        ship = (columns >= 100) & (columns < 300) & (rows >= 20) & (rows < waterline)
+        return extent_of(Segment(ship * np.uint8(255), 0, 0), box, np.zeros((0, 4)))
+
+    assert extent(40 + 0.08 * (columns - 100))[::2] == pytest.approx([99.5, 299.5])
+    assert extent(np.where(columns < 190, 40, 47)) == pytest.approx(box)
+
+
 def test_a_wheelhouse_takes_the_hull_that_most_of_its_outlines_show():
     track = wheelhouse_track([WHEELHOUSE, HULL, HULL, HULL] * 5)
     assert np.array([s.box for s in track]) == pytest.approx(np.array([at(HULL - (0, 4, 0, 0), n) for n in range(100)]))
@@ -44,3 +56,18 @@ def test_a_wheelhouse_takes_the_hull_that_most_of_its_outlines_show():
 )
 def test_outlines_that_run_on_by_chance_change_no_box(extents):
     assert all(np.array_equal(s.box, at(WHEELHOUSE, n)) for n, s in enumerate(wheelhouse_track(extents)))
+
+
+@pytest.mark.parametrize(("lower_px", "ships"), [(1, 1), (10, 2)])
+def test_two_tracks_that_are_sometimes_boxed_as_one_are_joined_only_on_one_waterline(lower_px, ships):
+    def track(box_at, waterline_px):
+        samples = [Sample(n / 5, *[at(box_at(n), n)] * 2, np.ones(4, bool), 0.6, True) for n in range(100)]
+        for step in range(1, 100, 5):
+            left, _, right, _ = samples[step].box
+            points = np.column_stack([np.linspace(left, right, 5)[1:4], [waterline_px] * 3])
+            samples[step].outline = Outline(np.array([left, right]), points, 1.0)
+        return samples
+
+    fore, aft, both = np.array([[100.0, 60, 160, 100], [160, 60, 220, 100], [100, 60, 220, 100]])
+    tracks = {1: track(lambda n: fore if n % 5 else both, 96), 2: track(lambda n: aft, 96 + lower_px)}
+    assert len(join_pieces(tracks, ())) == ships
