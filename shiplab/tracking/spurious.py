@@ -5,20 +5,25 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from shiplab.geometry.boxes import areas
-from shiplab.tracking.samples import Sample
+from shiplab.tracking.samples import SURE_SCORE, Sample
 
 
 def has_moved(samples: Sequence[Sample], share: float) -> bool:
-    """Whether a track's whole box has travelled this share of its width."""
-    first, last = samples[0].box, samples[-1].box
-    return bool(np.abs(last - first).reshape(2, 2).min(0).max() >= share * (last[2] - last[0]))
+    """Whether a track's whole box has travelled this share of its greatest width."""
+    travel = np.abs(samples[-1].box - samples[0].box).reshape(2, 2).min(0).max()
+    return bool(travel >= share * max(sample.box[2] - sample.box[0] for sample in samples))
 
 
 def _is_scenery(samples: Sequence[Sample], step_s: float) -> bool:
-    """A track that the detector doubts must show itself a ship by moving steadily; quays and wave crests do not."""
+    """A track that the detector doubts must show itself a ship by moving steadily; quays and wave crests do not.
+
+    A turbine borrows the hull of whatever passes, so a box that loses most of its width is doubted sooner.
+    """
     first, last = samples[0], samples[-1]
     seen = len(samples) * step_s / (last.time_s - first.time_s + step_s)
-    if np.median([sample.score for sample in samples]) >= 0.65:
+    widths = np.array([sample.box[2] - sample.box[0] for sample in samples])
+    shrank = np.any(np.maximum.accumulate(widths) > 2.5 * widths)
+    if np.median([sample.score for sample in samples]) >= (SURE_SCORE if shrank else 0.65):
         return False
     return bool(seen < 0.6 or last.time_s - first.time_s < 3 or not has_moved(samples, 0.2))
 
