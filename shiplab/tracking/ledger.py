@@ -19,7 +19,7 @@ from shiplab.geometry.site import to_geographic
 from shiplab.media.executor import run
 from shiplab.tracking.ais_match import AisShip, Comparison, Tolerance, match_ships
 from shiplab.tracking.pieces import join_pieces
-from shiplab.tracking.samples import Sample
+from shiplab.tracking.samples import Sample, interpolated
 from shiplab.tracking.shake import inverse, moved
 from shiplab.tracking.speed import Estimate, hull_speed, paper_speed
 from shiplab.tracking.spurious import is_spurious
@@ -166,7 +166,7 @@ class Ledger:
         seen = (last >= 0) & (times - known[last] < self.step_s - 1e-6)
         between = (last >= 0) & (times < known[-1])
         seen |= between & (np.diff(known, append=np.inf)[last] < 1.5 * self.step_s)
-        boxes = np.column_stack([np.interp(times, known, side) for side in np.array([s.box for s in samples]).T])
+        boxes = interpolated(times, known, np.array([s.box for s in samples]))
         boxes = np.array([moved(box, inverse(t)) for box, (_, _, t) in zip(boxes, frames, strict=True)])
         inside = np.clip(boxes, -0.5, np.tile(self.frame_size or (np.inf, np.inf), 2) - 0.5)
         shown = np.flatnonzero((seen | (between & self.fills_gaps)) & (areas(inside) > _LEAST_IN_FRAME * areas(boxes)))

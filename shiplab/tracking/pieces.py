@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from shiplab.tracking.samples import SURE_SCORE, Sample
+from shiplab.tracking.samples import SURE_SCORE, Sample, interpolated
 
 _NEARBY_S = 6.0  # a ship's width changes little in this time
 
@@ -65,7 +65,7 @@ def _move_as_one(first: np.ndarray, second: np.ndarray) -> bool:
     if min(map(len, during)) < 4:
         return False
     times = np.linspace(start_s, end_s, 20)
-    a, b = (np.array([np.interp(times, own[:, 0], side) for side in own.T[1:5]]) for own in during)
+    a, b = (interpolated(times, own[:, 0], own[:, 1:5]).T for own in during)
     width, height = np.maximum(a[2:], b[2:]) - np.minimum(a[:2], b[:2])
     shared = np.minimum(a[2], b[2]) - np.maximum(a[0], b[0])
     nested = shared > 0.85 * np.minimum(a[2] - a[0], b[2] - b[0])  # a wheelhouse stands above the water
@@ -86,7 +86,7 @@ def _on_two_waterlines(pieces: Sequence[list[Sample]]) -> bool:
     for first, second in itertools.combinations([own for own in known if len(own)], 2):
         during = first[(second[0, 0] <= first[:, 0]) & (first[:, 0] <= second[-1, 0])]
         if len(during) >= 6:
-            apart = during[:, 1:] - np.column_stack([np.interp(during[:, 0], second[:, 0], v) for v in second.T[1:]])
+            apart = during[:, 1:] - interpolated(during[:, 0], second[:, 0], second[:, 1:])
             across, down = np.abs(np.median(apart, axis=0))
             if down > 3 + 0.04 * across:
                 return True

@@ -61,3 +61,8 @@ class Sample:
     def is_part(self) -> bool:
         """Whether the outline shows a hull much longer than the box."""
         return self.extent is not None and np.ptp(self.extent[::2]) > 1.3 * np.ptp(self.box[::2])
+
+
+def interpolated(times_s: np.ndarray, known_s: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Rows of values at some times, from those at the known ones. The first and last hold beyond their ends."""
+    return np.column_stack([np.interp(times_s, known_s, column) for column in values.T])

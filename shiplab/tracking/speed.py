@@ -15,7 +15,7 @@ from shiplab.geometry.site import KNOT_M_S
 from shiplab.tracking import hull
 from shiplab.tracking.hull_terms import CAMERA, CONSTANTS, LOG_LENGTH, HullTerms
 from shiplab.tracking.motion import HELMS, SEEN_HELM, Beliefs, chance_of_rest
-from shiplab.tracking.samples import Fix, Sample
+from shiplab.tracking.samples import Fix, Sample, interpolated
 from shiplab.tracking.smoother import Path
 
 METHODS = ("hull", "paper")
@@ -45,10 +45,6 @@ def _course(velocity: np.ndarray) -> np.ndarray:
     return wrap_360(np.degrees(np.arctan2(velocity[:, 0], velocity[:, 1])))
 
 
-def _at(times_s: np.ndarray, known_s: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.interp(times_s, known_s, column) for column in values.T])
-
-
 def paper_speed(samples: Sequence[Sample], camera: Camera, times_s: np.ndarray) -> Estimate | str:
     """The box's bottom centre on the water, differenced over a second. Its sigma is that of a pixel at each end."""
     known, feet = np.array([s.time_s for s in samples]), hull.feet(np.array([s.box for s in samples]))
@@ -59,11 +55,13 @@ def paper_speed(samples: Sequence[Sample], camera: Camera, times_s: np.ndarray) 
     if known[-1] - known[0] < PAPER_STEP_S:
         return "too_short"
     earlier = np.clip(times_s - PAPER_STEP_S / 2, known[0], known[-1] - PAPER_STEP_S)
-    velocity = (_at(earlier + PAPER_STEP_S, known, places) - _at(earlier, known, places)) / PAPER_STEP_S
+    velocity = (
+        interpolated(earlier + PAPER_STEP_S, known, places) - interpolated(earlier, known, places)
+    ) / PAPER_STEP_S
     sigma = math.sqrt(2) * np.interp(times_s, known, pixel_m) / PAPER_STEP_S / KNOT_M_S
     range_sigma = float(np.median(pixel_m / np.linalg.norm(places, axis=1)))
     return Estimate(
-        _at(times_s, known, places),
+        interpolated(times_s, known, places),
         np.linalg.norm(velocity, axis=1) / KNOT_M_S,
         sigma,
         _course(velocity),

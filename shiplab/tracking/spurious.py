@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from shiplab.geometry.boxes import areas
-from shiplab.tracking.samples import SURE_SCORE, Sample
+from shiplab.tracking.samples import SURE_SCORE, Sample, interpolated
 
 
 def has_moved(samples: Sequence[Sample], share: float) -> bool:
@@ -34,7 +34,7 @@ def _rides_on(part: Sequence[Sample], whole: Sequence[Sample]) -> bool:
     if known[0] > times[0] + 1 or sum(s.score for s in whole) <= sum(s.score for s in part):
         return False
     own = np.array([s.box for s in part])
-    other = np.column_stack([np.interp(times, known, side) for side in np.array([s.box for s in whole]).T])
+    other = interpolated(times, known, np.array([s.box for s in whole]))
     shared = np.maximum(np.minimum(own[:, 2:], other[:, 2:]) - np.maximum(own[:, :2], other[:, :2]), 0).prod(1)
     # A box with another's ends and waterline is that ship with whatever stands behind it.
     doubled = np.abs(own - other)[:, [0, 2, 3]].sum(1) < 0.15 * (other[:, 2] - other[:, 0])
