@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import shiplab
-from shiplab.cli import benchmark, heading, libraries, making, pictures, train, video
+from shiplab.cli import benchmark, heading, libraries, live, making, pictures, train, video
 from shiplab.cli.output import say
 from shiplab.errors import InputError
 
@@ -18,8 +18,8 @@ for command in (
         libraries.render,
         heading.heading,
         video.track,
-        video.calibrate,
-        video.ais,
+        live.calibrate,
+        live.ais,
         making.simulate,
         making.dataset,
     ),
