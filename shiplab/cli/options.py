@@ -8,6 +8,7 @@ from typer import Argument, Option
 import shiplab
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line instead of a table.")]
+Force = Annotated[bool, Option("--force", help="Replace files that this command did not write. Never an input.")]
 Seed = Annotated[int, Option(help="Seed for everything random.")]
 Folder = Annotated[str, Option("--output", "-o", metavar="DIR", help="Folder to write into.")]
 Pictures = Annotated[list[str], Argument(metavar="IMAGE_OR_VIDEO...", help="Files, folders or patterns.")]

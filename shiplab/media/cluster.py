@@ -10,17 +10,20 @@ from typing import Any
 
 from shiplab.errors import InputError, import_extra
 from shiplab.media import executor
+from shiplab.media.guard import Claim, acting_for, active_claims
 
 
 @lru_cache(maxsize=2)
-def _unpack(packed: bytes) -> Callable[[Any], Any]:
+def _unpack(packed: bytes) -> tuple[Callable[[Any], Any], list[Claim]]:
     """Once a worker, so that libraries and networks are not rebuilt for every item."""
     return pickle.loads(packed)
 
 
 def _call(packed: bytes, folder: str, item: Any) -> Any:
     os.chdir(folder)  # relative paths mean what they meant to the user
-    return _unpack(packed)(item)
+    work, claims = _unpack(packed)
+    with acting_for(claims):
+        return work(item)
 
 
 @contextlib.contextmanager
@@ -40,7 +43,8 @@ def cluster(address: str) -> Iterator[None]:
 
     def spread(work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         # As a task and not as scattered data, the work survives the loss of the workers that hold it.
-        packed, pending = client.submit(bytes, cloudpickle.dumps(work), pure=False), deque()  # type: ignore[var-annotated]
+        packed = client.submit(bytes, cloudpickle.dumps((work, active_claims())), pure=False)
+        pending: deque[Any] = deque()
         ahead = 3 * max(sum(client.nthreads().values()), 1)
         try:
             for item in items:

@@ -2,6 +2,7 @@
 
 import csv
 import glob
+import itertools
 import json
 import os
 import secrets
@@ -11,32 +12,44 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from shiplab.errors import InputError
+from shiplab.media.guard import Claim, approve, claim
 
 PathLike = str | os.PathLike[str]
 Inputs = PathLike | Iterable[PathLike]
 
 
+def _unused_partial(target: Path) -> Path:
+    """`<name>.partial`, or `<name>.2.partial` and so on where a killed run has left its rows."""
+    names = (f"{target.name}{f'.{number}' * (number > 1)}.partial" for number in itertools.count(1))
+    return next(path for path in map(target.with_name, names) if not os.path.lexists(path))
+
+
 @contextmanager
 def atomic(path: PathLike, *, durable: bool = False, keep: bool = False) -> Iterator[Path]:
-    """Yield a `.partial` path that replaces `path` once the block succeeds.
+    """Yield a `.partial` path that replaces `path` once the block succeeds, if the guard allows that.
 
-    `durable` also survives power loss. `keep` leaves the work so far in `<name>.partial` if the block fails.
+    `durable` also survives power loss. `keep` leaves the work so far in the `.partial` if the block fails.
     """
     target = Path(path)
-    partial = target.with_name(f"{target.name}.partial" if keep else f"{target.name}.{secrets.token_hex(3)}.partial")
+    partial = _unused_partial(target) if keep else target.with_name(f"{target.name}.{secrets.token_hex(3)}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield partial
         if durable:
             with partial.open("r+b") as file:
                 os.fsync(file.fileno())
+        try:
+            approve(partial, target)
+        except InputError as refusal:
+            keep = True
+            raise InputError(f"{refusal} This run's version is in {partial.name}.") from None
         partial.replace(target)
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
         raise InputError(f"{target}: cannot be written ({reason}). Free some space or choose another place.") from error
     finally:
         with suppress(OSError):
-            if not keep:
+            if not keep or not partial.stat().st_size:
                 partial.unlink()
 
 
@@ -150,13 +163,50 @@ def output_paths(inputs: Sequence[PathLike], folder: PathLike, suffixes: Sequenc
     return outputs
 
 
+def _check_resumable(folder: Path, manifest: str, settings: Mapping[str, Any], force: bool) -> bool:
+    """Whether the folder holds this same run. One that holds anything else is refused without `force`."""
+    fix = "Choose an empty or new folder with -o, or pass --force (force=True) to write into it."
+    if (folder / manifest).exists():
+        wanted = json.loads(json.dumps(settings))
+        try:
+            stored = dict(read_json(folder / manifest))
+        except (ValueError, TypeError):
+            stored = {}
+        changed = [key for key in wanted if stored.get(key) != wanted[key]]
+        if changed and not force:
+            raise InputError(f"{folder}: holds a run with another {' and '.join(changed)}. {fix}")
+        return not changed
+    if not force and folder.is_dir() and any(path.suffix != ".partial" for path in folder.glob("[!.]*")):
+        raise InputError(f"{folder}: holds other files, which could be overwritten. {fix}")
+    return False
+
+
 def claim_folder(folder: Path, manifest: str, settings: Mapping[str, Any]) -> None:
     """Start a resumable run in an empty folder, or confirm that the folder holds this same run."""
-    if (folder / manifest).exists():
-        stored, wanted = read_json(folder / manifest), json.loads(json.dumps(settings))
-        if changed := [key for key in wanted if not isinstance(stored, dict) or stored.get(key) != wanted[key]]:
-            raise InputError(f"{folder}: holds a run with another {' and '.join(changed)}. Choose a new folder.")
-    elif folder.is_dir() and any(path.suffix != ".partial" for path in folder.glob("[!.]*")):
-        raise InputError(f"{folder}: holds other files, which could be overwritten. Choose an empty or new folder.")
-    else:
+    if not _check_resumable(folder, manifest, settings, False):
         write_json(folder / manifest, dict(settings))
+
+
+@contextmanager
+def claim_run(
+    command: str,
+    folder: Path,
+    manifest: str,
+    settings: Mapping[str, Any],
+    outputs: Iterable[Path],
+    *,
+    inputs: object = (),
+    force: bool = False,
+) -> Iterator[Claim]:
+    """Claim the folder of a run that resumes by writing only the `outputs` that are missing.
+
+    With `force`, another run's `outputs` are deleted first, so that they cannot pass for this one's.
+    """
+    with claim(command, folder=folder, inputs=inputs, force=force) as held:
+        if not _check_resumable(folder, manifest, settings, force):
+            stale = [path for path in outputs if os.path.lexists(path)]
+            held.check([*stale, folder / manifest])
+            for path in stale:
+                path.unlink()
+            write_json(folder / manifest, dict(settings))
+        yield held
