@@ -44,8 +44,8 @@ class Hull:
         narrowing = 1 - (1 - self.transom * (0.7 + 0.3 * rise)) * aft**2.2
         return self.beam * max(1 - fore**2, 0) ** (0.95 - 0.25 * rise) * narrowing
 
-    def build(self, yard: Yard, livery: Livery) -> None:
-        """Add both sides, the transom and the deck."""
+    def build(self, yard: Yard, livery: Livery, y: float = 0.0) -> None:
+        """Add both sides, the transom and the deck, `y` metres to port of the ship's centre line."""
         places = (1 - np.cos(np.linspace(0, np.pi, 45))) / 2
         if self.forecastle:
             places = np.union1d(places, [self.forecastle_from, self.forecastle_from + 0.02])
@@ -62,16 +62,17 @@ class Hull:
         back = np.concatenate([np.full(5, 1.15), 1 - np.linspace(0, 1, 5) ** 1.3])
         stern, stem = -self.length / 2 + counter * back, self.length / 2 - overhang * back
         port[..., 0] = stern + port[..., 0] * (stem - stern)
-        starboard = port * (1, -1, 1)
+        starboard = port * (1, -1, 1) + (0, y, 0)
+        port[..., 1] += y
         for side in (port[::-1], starboard, np.stack([port[0], starboard[0]])):
             yard.skin(side, livery.hull, Finish.HULL, closed=False)
         yard.skin(np.stack([starboard[:, -1], port[:, -1]]), livery.deck, closed=False)
         if self.bulb:
             radii = (min(0.04 * self.length, 1.5 * overhang), 0.08 * self.beam, 0.4 * self.draft)
-            yard.ball((self.length / 2 - 1.05 * radii[0], 0, -0.55 * self.draft), radii, livery.hull)
+            yard.ball((self.length / 2 - 1.05 * radii[0], y, -0.55 * self.draft), radii, livery.hull)
         if self.transom:
             yard.box(
-                (self.x(0.045), 0, -0.9 * self.draft),
+                (self.x(0.045), y, -0.9 * self.draft),
                 (0.02 * self.length, 0.02 * self.beam, 0.8 * self.draft),
                 livery.hull,
             )

@@ -9,16 +9,21 @@ from shiplab.renderer.mesh import Finish
 from shiplab.renderer.ships.hull import Hull
 from shiplab.renderer.ships.yard import Yard
 
-_ORANGE, _SOOT, _GLASS = (226, 92, 28), (34, 34, 36), (28, 40, 52)
+ORANGE = (226, 92, 28)
+SOOT = (34, 34, 36)
+GLASS = (28, 40, 52)
 STOREY_M = 2.8
 
 
 class Outfit:
     """A hull being fitted out. Places run from 0 at the stern to 1 at the bow; a `base` of None is the deck."""
 
-    def __init__(self, hull: Hull, livery: Livery, rng: np.random.Generator) -> None:
+    def __init__(
+        self, hull: Hull, livery: Livery, rng: np.random.Generator, hulls_at: tuple[float, ...] = (0.0,)
+    ) -> None:
         self.hull, self.livery, self.rng, self.yard = hull, livery, rng, Yard()
-        hull.build(self.yard, livery)
+        for y in hulls_at:
+            hull.build(self.yard, livery, y)
 
     def foot(self, place: float, base: float | None = None, y: float = 0.0) -> np.ndarray:
         """A point to stand something on, sunk a little so that no gap shows on a sloping deck."""
@@ -40,7 +45,7 @@ class Outfit:
             if level == storeys - 1:
                 wings = breadth if rng.random() < 0.3 or storeys < 4 else hull.beam
                 shape((centre, 0, z), (length, wings, tall - 0.55 * storey), color)
-                shape((centre, 0, z), (0.94 * length, 0.92 * breadth, tall - 0.15 * storey), _GLASS, Finish.GLASS)
+                shape((centre, 0, z), (0.94 * length, 0.92 * breadth, tall - 0.15 * storey), GLASS, Finish.GLASS)
                 shape((centre, 0, z + tall - 0.15 * storey), (length, breadth, 0.15 * storey), color)
             else:
                 shape((centre, 0, z), (length, breadth, tall), color, Finish.CABIN)
@@ -57,9 +62,9 @@ class Outfit:
             z += tall
         return (aft + fore) / 2, z
 
-    def mast(self, place: float, base: float | None, height: float, stout: float = 0.06) -> None:
+    def mast(self, place: float, base: float | None, height: float, stout: float = 0.06, y: float = 0.0) -> None:
         """A pole or tripod with yards, a radar platform and aerials."""
-        foot, rng, thick = self.foot(place, base), self.rng, stout * height
+        foot, rng, thick = self.foot(place, base, y), self.rng, stout * height
         color = self.livery.house if rng.random() < 0.7 else self.livery.gear
         top = foot + (-rng.uniform(0, 0.12) * height, 0, height)
         self.yard.spar(foot, top, thick, color, 0.35)
@@ -83,7 +88,7 @@ class Outfit:
         shape(foot + (-0.8 * rake, 0, 0.75 * size[2]), band, self.livery.house)
         for shift in (-0.15, 0.12):
             pipe = foot + (shift * size[0] - rake, 0, size[2])
-            self.yard.spar(pipe, pipe + (-0.08 * size[0], 0, 0.3 * size[1]), 0.16 * size[1], _SOOT)
+            self.yard.spar(pipe, pipe + (-0.08 * size[0], 0, 0.3 * size[1]), 0.16 * size[1], SOOT)
 
     def crane(self, place: float, height: float, reach: float, y: float = 0.0) -> None:
         """A pedestal crane with its jib and luffing wire."""
@@ -93,7 +98,7 @@ class Outfit:
         pivot = foot + (0, 0, 0.64 * height)
         tip = pivot + (reach, 0, abs(reach) * self.rng.choice([0.02, 0.05, self.rng.uniform(0.1, 0.7)]))
         self.yard.spar(pivot, tip, 0.45 * thick, color, 0.5)
-        self.yard.spar(foot + (0, 0, height), tip, 0.06 * thick, _SOOT)
+        self.yard.spar(foot + (0, 0, height), tip, 0.06 * thick, SOOT)
 
     def hatches(self, aft: float, fore: float, count: int) -> np.ndarray:
         """Hatch covers. Returns the places between them."""
@@ -118,7 +123,7 @@ class Outfit:
         """Lifeboats on both sides."""
         for place, side in itertools.product(places, (-1, 1)):
             at = (self.hull.x(place), side * (self.hull.width(place) / 2 - 0.2 * length), z)
-            self.yard.ball(at, (length / 2, 0.18 * length, 0.18 * length), _ORANGE)
+            self.yard.ball(at, (length / 2, 0.18 * length, 0.18 * length), ORANGE)
             self.yard.spar(self.foot(place, y=at[1]), at, 0.08 * length, self.livery.house)
 
     def clutter(self, aft: float, fore: float, count: int, size: float) -> None:
