@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 import shiplab
-from shiplab.cli.options import Folder, Fps, Json, Scheduler, Seed, SegmenterModel, running_on
+from shiplab.cli.options import Folder, Force, Fps, Json, Scheduler, Seed, SegmenterModel, running_on
 from shiplab.cli.output import emit, say
 
 app = Typer(help="Measure shiplab beside the papers' methods, on rendered data or on your own.")
@@ -29,9 +29,11 @@ def _show(output: str | Path, json: bool) -> None:
     say(f"Wrote {output}" + (f", for {results.settings['library']}." if "library" in results.settings else "."))
 
 
-def _run(benchmark: Any, output: str, scheduler: str | None, json: bool, **options: Any) -> None:
+def _run(name: str, output: str, scheduler: str | None, json: bool, **options: Any) -> None:
+    from shiplab.evaluation import guarded
+
     with running_on(scheduler):
-        benchmark(output=output, **options)
+        getattr(guarded, f"benchmark_{name}")(output=output, **options)
     _show(output, json)
 
 
@@ -52,16 +54,18 @@ def heading(
     predictions: Predictions = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """Heading from masks and photos, by every method."""
     options = {"library": library or named_library, "mask": mask, "count": count, "segmenter": segmenter}
     _run(
-        shiplab.benchmark_heading,
+        "heading",
         output,
         scheduler,
         json,
         quick=quick,
+        force=force,
         data=data,
         predictions=predictions,
         seed=seed,
@@ -78,15 +82,17 @@ def segment(
     predictions: Predictions = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """The segmenter's IoU."""
     _run(
-        shiplab.benchmark_segment,
+        "segment",
         output,
         scheduler,
         json,
         quick=quick,
+        force=force,
         data=data,
         predictions=predictions,
         seed=seed,
@@ -105,15 +111,17 @@ def dehaze(
     ] = False,
     seed: Seed = 0,
     scheduler: Scheduler = None,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """PSNR and SSIM of every dehazer."""
     _run(
-        shiplab.benchmark_dehaze,
+        "dehaze",
         output,
         scheduler,
         json,
         quick=quick,
+        force=force,
         data=data,
         predictions=predictions,
         seed=seed,
@@ -132,15 +140,17 @@ def detect(
     data: Data = None,
     predictions: Predictions = None,
     seed: Seed = 0,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """Precision, recall, mAP and speed of detectors."""
     _run(
-        shiplab.benchmark_detect,
+        "detect",
         output,
         None,
         json,
         quick=quick,
+        force=force,
         data=data,
         predictions=predictions,
         seed=seed,
@@ -158,15 +168,17 @@ def track(
     fps: Fps = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """HOTA, MOTA and IDF1 of every tracker."""
     _run(
-        shiplab.benchmark_track,
+        "track",
         output,
         scheduler,
         json,
         quick=quick,
+        force=force,
         data=data,
         predictions=predictions,
         seed=seed,
@@ -183,15 +195,17 @@ def speed(
     fps: Fps = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """Speed error of the hull fit and of the paper's method."""
     _run(
-        shiplab.benchmark_speed,
+        "speed",
         output,
         scheduler,
         json,
         quick=quick,
+        force=force,
         data=data,
         predictions=predictions,
         seed=seed,
@@ -201,11 +215,16 @@ def speed(
 
 @app.command("all")
 def everything(
-    output: Folder = "results", quick: Quick = False, seed: Seed = 0, scheduler: Scheduler = None, json: Json = False
+    output: Folder = "results",
+    quick: Quick = False,
+    seed: Seed = 0,
+    scheduler: Scheduler = None,
+    force: Force = False,
+    json: Json = False,
 ) -> None:
     """Every benchmark, and their report."""
     with running_on(scheduler):
-        page = shiplab.benchmark_all(output, quick=quick, seed=seed)
+        page = shiplab.benchmark_all(output, quick=quick, seed=seed, force=force)
     for stored in sorted(Path(output).glob("*/results.json")):
         _show(stored.parent, json)
     say(f"Wrote {page}.")
@@ -215,8 +234,13 @@ def report(
     folder: Annotated[
         str, Argument(metavar="DIR", help="Results of benchmarks or `track`, or saved `heading --json` records.")
     ],
+    output: Annotated[
+        str | None,
+        Option("--output", "-o", metavar="PATH", help="An .html file or a folder. Beside the results unless given."),
+    ] = None,
     compare: Annotated[str | None, Option(metavar="DIR", help="An earlier run to set beside it.")] = None,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """Make one HTML page, with PNG and PDF figures, from stored results."""
-    emit([{"report": shiplab.report(folder, compare=compare)}], json)
+    emit([{"report": shiplab.report(folder, output, compare=compare, force=force)}], json)

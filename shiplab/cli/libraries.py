@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 import shiplab
-from shiplab.cli.options import Folder, Json, Quality, Scheduler, Seed, running_on
+from shiplab.cli.options import Folder, Force, Json, Quality, Scheduler, Seed, running_on
 from shiplab.cli.output import emit, print_table, say
 
 app = Typer(help="Describe, export or import a template library.")
@@ -52,6 +52,7 @@ def render(
     depth: Annotated[bool, Option("--depth", help="Write each frame's depth too.")] = False,
     seed: Seed = 0,
     scheduler: Scheduler = None,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """Build a template library, with a preview, from each mesh."""
@@ -66,7 +67,9 @@ def render(
         "range_m": range_m,
     }
     with running_on(scheduler):
-        for info in render_fleet(meshes, output, up=up, bow=bow, size_px=size, frames=frames, look=look, **sizes):
+        for info in render_fleet(
+            meshes, output, up=up, bow=bow, size_px=size, frames=frames, look=look, force=force, **sizes
+        ):
             if info["status"] == "error":
                 failed.append(info)
                 continue

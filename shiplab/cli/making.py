@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import shiplab
-from shiplab.cli.options import Folder, Json, Quality, Scheduler, Seed, running_on
+from shiplab.cli.options import Folder, Force, Json, Quality, Scheduler, Seed, running_on
 from shiplab.cli.output import emit
 
 _SCENARIOS = (
@@ -25,10 +25,13 @@ def simulate(
     fps: float | None = None,
     quality: Quality = "standard",
     seed: Annotated[int | None, Option(help="Seed for ships and weather.")] = None,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """Render a labelled video with its camera file and AIS log."""
-    made = shiplab.simulate(scenario, output, haze=haze or (), duration_s=duration, fps=fps, quality=quality, seed=seed)
+    made = shiplab.simulate(
+        scenario, output, haze=haze or (), duration_s=duration, fps=fps, quality=quality, seed=seed, force=force
+    )
     emit(
         [
             {"video": str(path), "haze": level, "start": made.start, "frames": made.frames, "ships": made.ships}
@@ -48,6 +51,7 @@ def dataset(
     quality: Quality = "standard",
     seed: Seed = 0,
     scheduler: Scheduler = None,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """Render random labelled scenes to train on."""
@@ -61,5 +65,6 @@ def dataset(
             validation=validation,
             quality=quality,
             seed=seed,
+            force=force,
         )
     emit([{"output": str(folder), "format": format, "scenes": count}], json)

@@ -11,6 +11,7 @@ import shiplab
 from shiplab.cli.options import (
     DetectorModel,
     Folder,
+    Force,
     Ignore,
     Json,
     Pictures,
@@ -35,6 +36,7 @@ def degrade(
     output: Folder = "degraded",
     seed: Seed = 0,
     scheduler: Scheduler = None,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """Add noise, lens drops, haze, low light, blur or JPEG loss."""
@@ -56,6 +58,7 @@ def degrade(
             blur_px=blur,
             jpeg=jpeg,
             seed=seed,
+            force=force,
         )
         emit(written if inputs else [replace(one, input=Path(one.input).stem) for one in written], json)
 
@@ -67,11 +70,12 @@ def enhance(
     ] = None,
     output: Folder = "enhanced",
     scheduler: Scheduler = None,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """Apply the heading paper's gain, bilateral filter and MSRCR."""
     with running_on(scheduler):
-        emit(shiplab.enhance(inputs, output, steps=step or ("gain", "bilateral", "msrcr")), json)
+        emit(shiplab.enhance(inputs, output, steps=step or ("gain", "bilateral", "msrcr"), force=force), json)
 
 
 def dehaze(
@@ -80,11 +84,12 @@ def dehaze(
     model: Annotated[str | None, Option(help="An ONNX file from `train dehazer`.")] = None,
     output: Folder = "dehazed",
     scheduler: Scheduler = None,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """Remove haze."""
     with running_on(scheduler):
-        emit(shiplab.dehaze(inputs, output, method=method, model=model), json)
+        emit(shiplab.dehaze(inputs, output, method=method, model=model, force=force), json)
 
 
 def segment(
@@ -92,11 +97,12 @@ def segment(
     segmenter: SegmenterModel = None,
     output: Folder = "masks",
     scheduler: Scheduler = None,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """Write a mask of the ships."""
     with running_on(scheduler):
-        emit(shiplab.segment(inputs, output, segmenter=segmenter), json)
+        emit(shiplab.segment(inputs, output, segmenter=segmenter, force=force), json)
 
 
 def detect(
@@ -106,11 +112,12 @@ def detect(
     ignore: Ignore = None,
     output: Annotated[str | None, Option("--output", "-o", metavar="DIR", help="Write annotated copies here.")] = None,
     scheduler: Scheduler = None,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """Find each ship's box."""
     with running_on(scheduler):
-        found = shiplab.detect(inputs, output, detector=detector, least_score=min_score, ignore=ignore)
+        found = shiplab.detect(inputs, output, detector=detector, least_score=min_score, ignore=ignore, force=force)
     if not found:
         say("No ship was found.")
     emit(found, json)

@@ -3,28 +3,24 @@
 from pathlib import Path
 
 from shiplab.errors import import_extra
-from shiplab.evaluation.detect import benchmark_detect
-from shiplab.evaluation.heading import benchmark_heading
-from shiplab.evaluation.pictures import benchmark_dehaze, benchmark_segment
+from shiplab.evaluation import guarded
 from shiplab.evaluation.report import report
-from shiplab.evaluation.speed import benchmark_speed
-from shiplab.evaluation.track import benchmark_track
 from shiplab.evaluation.track_scores import load_metrics
 from shiplab.media.files import PathLike
+from shiplab.media.guard import check_outputs
+
+_BENCHMARKS = ("heading", "segment", "dehaze", "detect", "track", "speed")
 
 
-def benchmark_all(output: PathLike = "results", *, quick: bool = False, seed: int = 0) -> Path:
+def benchmark_all(output: PathLike = "results", *, quick: bool = False, seed: int = 0, force: bool = False) -> Path:
     """Run every benchmark on rendered data, and return the path of their report."""
-    load_metrics()  # a missing package is better found now than in half an hour
+    # What would stop a late benchmark is better found now than in half an hour.
+    check_outputs("report", [Path(output, "report.html")], force=force)
+    for name in _BENCHMARKS:
+        check_outputs(f"benchmark {name}", folder=Path(output, name), patterns=guarded.written_by(name), force=force)
+    load_metrics()
     for module in ("skimage", "pycocotools"):
         import_extra(module, "metrics")
-    for run in (
-        benchmark_heading,
-        benchmark_segment,
-        benchmark_dehaze,
-        benchmark_detect,
-        benchmark_track,
-        benchmark_speed,
-    ):
-        run(output=Path(output, run.__name__.removeprefix("benchmark_")), quick=quick, seed=seed)
-    return report(output)
+    for name in _BENCHMARKS:
+        getattr(guarded, f"benchmark_{name}")(output=Path(output, name), quick=quick, seed=seed, force=force)
+    return report(output, force=force)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from shiplab.errors import InputError
-from shiplab.formats.figures import Figure, Panel, save_figure
+from shiplab.formats.figures import Figure, Panel, save_figures
 from shiplab.media.executor import thread_count
 from shiplab.media.files import PathLike, read_json, write_csv, write_json
 from shiplab.media.images import resize, write_image
@@ -76,8 +76,7 @@ class Results:
         write_json(Path(folder, "results.json"), {"format_version": FORMAT_VERSION} | _plain(asdict(self)))
         if self.cases:
             write_csv(Path(folder, "cases.csv"), _plain(self.cases))
-        for figure in self.figures:
-            save_figure(figure, Path(folder))
+        save_figures(self.figures, Path(folder))
         return self
 
     @classmethod

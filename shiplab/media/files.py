@@ -78,6 +78,12 @@ def text_writer(path: PathLike, *, keep: bool = False) -> Iterator[TextIO]:
         yield file
 
 
+def write_bytes(path: PathLike, contents: bytes) -> None:
+    """Write a file atomically."""
+    with atomic(path) as partial:
+        partial.write_bytes(contents)
+
+
 def write_text(path: PathLike, text: str) -> None:
     """Write UTF-8 text atomically."""
     with text_writer(path) as file:
@@ -121,7 +127,9 @@ def expand(inputs: Inputs, suffixes: Collection[str]) -> list[str]:
     """Replace folders and patterns by their files. A missing file stays, to fail with a record of its own."""
     found: list[str] = []
     for given in [os.fspath(inputs)] if isinstance(inputs, str | os.PathLike) else [os.fspath(i) for i in inputs]:
-        if os.path.isdir(given):
+        if "://" in given:
+            matches = [given]
+        elif os.path.isdir(given):
             matches = [os.fspath(path) for path in files_in(Path(given), suffixes)]
         elif not os.path.exists(given) and glob.has_magic(given):
             matches = [m for m in sorted(glob.glob(given, recursive=True)) if Path(m).suffix.lower() in suffixes]
@@ -165,7 +173,7 @@ def output_paths(inputs: Sequence[PathLike], folder: PathLike, suffixes: Sequenc
 
 def _check_resumable(folder: Path, manifest: str, settings: Mapping[str, Any], force: bool) -> bool:
     """Whether the folder holds this same run. One that holds anything else is refused without `force`."""
-    fix = "Choose an empty or new folder with -o, or pass --force (force=True) to write into it."
+    fix = "Choose an empty or new folder, or pass --force (force=True) to write into it."
     if (folder / manifest).exists():
         wanted = json.loads(json.dumps(settings))
         try:
@@ -195,12 +203,14 @@ def claim_run(
     settings: Mapping[str, Any],
     outputs: Iterable[Path],
     *,
+    leftovers: Iterable[str] = (),
     inputs: object = (),
     force: bool = False,
 ) -> Iterator[Claim]:
     """Claim the folder of a run that resumes by writing only the `outputs` that are missing.
 
-    With `force`, another run's `outputs` are deleted first, so that they cannot pass for this one's.
+    With `force`, another run's `outputs` are deleted first, so that they cannot pass for this one's. So are this
+    command's own files that match the patterns in `leftovers`.
     """
     with claim(command, folder=folder, inputs=inputs, force=force) as held:
         if not _check_resumable(folder, manifest, settings, force):
@@ -208,5 +218,7 @@ def claim_run(
             held.check([*stale, folder / manifest])
             for path in stale:
                 path.unlink()
+            for path in [path for pattern in leftovers for path in folder.glob(pattern)]:
+                held.remove(path)
             write_json(folder / manifest, dict(settings))
         yield held

@@ -1,38 +1,54 @@
 """Images and masks in and out. Images are upright RGB uint8; masks are uint8 coverage, 255 on the ship."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
 import numpy as np
+import pi_heif
 from PIL import Image, ImageOps
 
 from shiplab.errors import InputError
 from shiplab.geometry.camera import MAX_PIXELS
-from shiplab.media.files import PathLike, atomic
+from shiplab.media.files import PathLike, write_bytes
 
-IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm", ".gif"})
+IMAGE_SUFFIXES = frozenset({
+    ".png", ".jpg", ".jpeg", ".heic", ".heif", ".hif", ".avif", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm",
+    ".gif",
+})  # fmt: skip
 
 # MAX_PIXELS is the limit here; Pillow's warning starts a little below it.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+pi_heif.register_heif_opener()
 
 
-def _decode(path: PathLike) -> np.ndarray:
-    """Upright pixels as grey of any depth, RGB or RGBA."""
+@contextmanager
+def opened(path: PathLike) -> Iterator[Image.Image]:
+    """An image file, not yet decoded. Whatever goes wrong in reading it is an `InputError`."""
     too_large = InputError(f"{path}: is over the limit of {MAX_PIXELS:,} pixels. Scale it down.")
     try:
         with Image.open(path) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise too_large
-            ImageOps.exif_transpose(image, in_place=True)
-            if image.mode in ("L", "F", "RGB", "RGBA") or image.mode.startswith("I"):
-                return np.array(image)
-            return np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+            yield image
+    except InputError:
+        raise
     except Image.DecompressionBombError as error:
         raise too_large from error
-    except (OSError, SyntaxError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         reason = getattr(error, "strerror", None) or "it is damaged or is not an image"
         raise InputError(f"{path}: cannot be read ({reason}).") from error
+
+
+def _decode(path: PathLike) -> np.ndarray:
+    """Upright pixels as grey of any depth, RGB or RGBA."""
+    with opened(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode in ("L", "F", "RGB", "RGBA") or image.mode.startswith("I"):
+            return np.array(image)
+        return np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
 
 
 def _checked(pixels: np.ndarray, name: str) -> np.ndarray:
@@ -89,8 +105,7 @@ def encode(pixels: np.ndarray, suffix: str, quality: int = 95) -> bytes:
 
 def write_image(path: PathLike, pixels: np.ndarray) -> None:
     """Write RGB or grey pixels atomically, in the format that the suffix names."""
-    with atomic(path) as partial:
-        partial.write_bytes(encode(pixels, Path(path).suffix))
+    write_bytes(path, encode(pixels, Path(path).suffix))
 
 
 def resize(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:

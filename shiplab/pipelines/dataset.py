@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from shiplab.formats.coco import CocoImage, write_coco
 from shiplab.formats.yolo import write_yolo, write_yolo_index
 from shiplab.geometry.camera_file import camera_table
 from shiplab.media.executor import run
-from shiplab.media.files import PathLike, claim_folder, expand, read_json, write_json
+from shiplab.media.files import PathLike, claim_run, expand, read_json, write_json
 from shiplab.media.images import write_image
 from shiplab.renderer.intake import as_mesh
 from shiplab.renderer.mesh import ShipMesh
@@ -20,6 +21,7 @@ from shiplab.renderer.scene.shots import random_shot
 from shiplab.renderer.scene.stage import QUALITIES
 
 _LEAST_PIXELS = 8
+_ALL_FILES = ("data.yaml", "annotations/*", "train/*", "val/*", "truth/*", "images/*/*.jpg", "labels/*/*.txt")
 
 
 def dataset(
@@ -32,6 +34,7 @@ def dataset(
     validation: float = 0.1,
     quality: str = "standard",
     seed: int = 0,
+    force: bool = False,
 ) -> Path:
     """Render `count` scenes of the meshes, or of random built-in ships, into a folder. Running it again resumes.
 
@@ -60,20 +63,25 @@ def dataset(
         "quality": quality,
         "seed": seed,
     }
-    claim_folder(folder, "dataset.json", settings | {"meshes": [ship.fingerprint for ship in ships]})
+    settings["meshes"] = [ship.fingerprint for ship in ships]
     first_held_out = max(1, count - int(np.ceil(validation * count)))
 
-    def scene(index: int) -> CocoImage:
-        split, stem = "train" if index < first_held_out else "val", f"{index:06d}"
+    def files_of(index: int) -> tuple[Path, Path, Path]:
+        """A scene's image, its truth, and where YOLO's label goes."""
+        split = "train" if index < first_held_out else "val"
+        stem = f"{index:06d}"
         image = folder / (f"images/{split}" if format == "yolo" else split) / f"{stem}.jpg"
-        truth = folder / "truth" / f"{stem}.json"
+        return image, folder / "truth" / f"{stem}.json", folder / "labels" / split / f"{stem}.txt"
+
+    def scene(index: int) -> CocoImage:
+        image, truth, text = files_of(index)
         if not (truth.exists() and image.exists()):
             shot = random_shot(ships, size, np.random.default_rng([seed, index]), quality)
             masks = {ship: shot.frame.owner == ship + 1 for ship in range(len(shot.poses))}
             masks = {ship: mask for ship, mask in masks.items() if np.count_nonzero(mask) >= _LEAST_PIXELS}
             write_image(image, shot.frame.image)
             if format == "yolo":
-                write_yolo(folder / "labels" / split / f"{stem}.txt", masks.values())
+                write_yolo(text, masks.values())
             records = [
                 {
                     "name": shot.names[ship],
@@ -88,10 +96,17 @@ def dataset(
             )
         return CocoImage(image.name, size, [ship["label"] for ship in read_json(truth)["ships"] if format == "coco"])
 
-    entries = run(scene, range(count), "Rendering scenes")
-    if format == "yolo":
-        write_yolo_index(folder)
-    for split, part in (("train", entries[:first_held_out]), ("val", entries[first_held_out:])):
-        if part and format == "coco":
-            write_coco(folder / "annotations" / f"instances_{split}.json", part)
+    splits = {"train": slice(first_held_out), "val": slice(first_held_out, None)}
+    instances = {split: folder / "annotations" / f"instances_{split}.json" for split in splits}
+    outputs = chain(
+        [folder / "data.yaml"] if format == "yolo" else instances.values(),
+        (path for index in range(count) for path in files_of(index)[: 3 if format == "yolo" else 2]),
+    )
+    with claim_run("dataset", folder, "dataset.json", settings, outputs, leftovers=_ALL_FILES, force=force):
+        entries = run(scene, range(count), "Rendering scenes")
+        if format == "yolo" and not (folder / "data.yaml").exists():
+            write_yolo_index(folder)
+        for split, part in splits.items():
+            if format == "coco" and entries[part] and not instances[split].exists():
+                write_coco(instances[split], entries[part])
     return folder

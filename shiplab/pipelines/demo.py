@@ -1,5 +1,6 @@
 """`shiplab demo`, and the gallery that `shiplab degrade` works on when it is given nothing."""
 
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -8,32 +9,41 @@ from shiplab.errors import check_range
 from shiplab.geometry.camera import Camera
 from shiplab.geometry.camera_file import camera_to_toml
 from shiplab.geometry.pose import Pose
-from shiplab.library.library import Library
+from shiplab.library.library import Library, build_library
 from shiplab.media.executor import run
-from shiplab.media.files import PathLike, write_text
+from shiplab.media.files import PathLike, write_bytes, write_text
+from shiplab.media.guard import claim
 from shiplab.media.images import write_image
 from shiplab.pipelines.heading import heading
 from shiplab.pipelines.heading_result import HeadingResult
-from shiplab.pipelines.render import render
+from shiplab.pipelines.render import preview_path, write_library
 from shiplab.pipelines.synthetic import photograph
+from shiplab.renderer.intake import load_mesh
 from shiplab.renderer.preview import EIGHT_VIEWS
 
 
-def demo(output: PathLike = "shiplab-demo", *, seed: int = 0) -> tuple[Pose, HeadingResult]:
+def demo(output: PathLike = "shiplab-demo", *, seed: int = 0, force: bool = False) -> tuple[Pose, HeadingResult]:
     """Build the cargo ship's library, photograph the ship at a random pose, and measure it.
 
     Returns truth and result.
     """
     check_range("--seed", seed, 0)
     folder, rng = Path(output), np.random.default_rng(seed)
-    mesh = render("cargo", folder / "cargo.h5").require_mesh("the demo")
     camera = Camera((1920, 1080), 2600.0, 8.0, azimuth_deg=0.0, pitch_deg=2.0, roll_deg=0.0)
     pose = Pose(rng.uniform(50, 130) + 180 * int(rng.integers(2)), rng.uniform(-3, 3) % 360, rng.uniform(520, 680))
-    write_text(folder / "camera.toml", camera_to_toml(camera))
-    write_image(folder / "photo.jpg", photograph(mesh, camera, pose, "clear", "coast", seed).image)
-    return pose, heading(
-        folder / "photo.jpg", folder / "cargo.h5", camera=folder / "camera.toml", overlay=folder / "overlay"
-    )[0]
+    library_file = folder / "cargo.h5"
+    camera_file = folder / "camera.toml"
+    photo = folder / "photo.jpg"
+    overlay = folder / "overlay" / "photo.png"
+    with claim("demo", [library_file, preview_path(library_file), camera_file, photo, overlay], force=force):
+        mesh = load_mesh("cargo")
+        write_library(build_library(mesh), library_file)
+        write_text(camera_file, camera_to_toml(camera))
+        write_image(photo, photograph(mesh, camera, pose, "clear", "coast", seed).image)
+        with tempfile.TemporaryDirectory() as scratch:
+            result = heading(photo, library_file, camera=camera_file, overlay=scratch)[0]
+            write_bytes(overlay, Path(scratch, overlay.name).read_bytes())
+    return pose, result
 
 
 def gallery_views(library: Library, seed: int = 0) -> list[np.ndarray]:

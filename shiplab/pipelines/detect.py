@@ -9,6 +9,7 @@ import numpy as np
 from shiplab.errors import check_range
 from shiplab.media.executor import imap, progress
 from shiplab.media.files import Inputs, PathLike, expand, output_paths
+from shiplab.media.guard import claim
 from shiplab.media.images import IMAGE_SUFFIXES, as_image, draw_box, write_image
 from shiplab.media.video import VIDEO_SUFFIXES, Video, VideoFrame, is_video, video_writer
 from shiplab.pipelines.inputs import each_input, load_ignored
@@ -36,6 +37,7 @@ def detect(
     detector: PathLike | Detector | None = None,
     least_score: float = DEFAULT_SCORE,
     ignore: PathLike | np.ndarray | None = None,
+    force: bool = False,
 ) -> list[Detected]:
     """One record a ship. `ignore` is a mask of regions to leave out, and `output` a folder for annotated copies."""
     check_range("--min-score", least_score, 0, 1, above=True)
@@ -77,8 +79,8 @@ def detect(
             write_image(targets[index], picture)
         return records
 
-    return list(
-        each_input(
-            work, lambda i, why: Detected(sources[i], status="error", message=why), range(len(sources)), "Detecting"
-        )
-    )
+    def failed(index: int, why: str) -> Detected:
+        return Detected(sources[index], status="error", message=why)
+
+    with claim("detect", targets or (), inputs=(sources, ignore), force=force):
+        return list(each_input(work, failed, range(len(sources)), "Detecting"))

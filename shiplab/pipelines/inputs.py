@@ -61,9 +61,9 @@ def each_input(
     def attempt(item: Item) -> list[Record]:
         try:
             return work(item)
-        except InputError as error:
+        except Exception as error:  # whatever one input sets off, the others are still worth their results
             if len(items) == 1:
                 raise
-            return [failure(item, str(error))]
+            return [failure(item, str(error) if isinstance(error, InputError) else f"failed with {error!r}")]
 
     return (record for records in imap(attempt, items, label) for record in records)

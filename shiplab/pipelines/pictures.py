@@ -13,6 +13,7 @@ import numpy as np
 from shiplab.errors import InputError, check_choice
 from shiplab.media.executor import imap, progress
 from shiplab.media.files import Inputs, PathLike, expand, output_paths
+from shiplab.media.guard import claim
 from shiplab.media.images import IMAGE_SUFFIXES, as_image, write_image
 from shiplab.media.video import VIDEO_SUFFIXES, Video, VideoFrame, is_video, video_writer
 from shiplab.pipelines.inputs import each_input
@@ -36,7 +37,13 @@ class Written:
 
 
 def _convert(
-    inputs: Source, output: PathLike, change_for: Callable[[int, str | None], Change], *, in_order: bool = False
+    command: str,
+    inputs: Source,
+    output: PathLike,
+    change_for: Callable[[int, str | None], Change],
+    force: bool,
+    *,
+    in_order: bool = False,
 ) -> Any:
     """Apply `change_for(index, path)` to each input's frames; `in_order` when it remembers earlier ones."""
     if isinstance(inputs, np.ndarray):
@@ -57,9 +64,11 @@ def _convert(
                 write(image, time_s)
         return [Written(source, str(target), message=video.loss)]
 
-    return list(
-        each_input(work, lambda i, why: Written(sources[i], None, "error", why), range(len(sources)), "Writing")
-    )
+    def failed(index: int, why: str) -> Written:
+        return Written(sources[index], None, "error", why)
+
+    with claim(command, targets, inputs=sources, force=force):
+        return list(each_input(work, failed, range(len(sources)), "Writing"))
 
 
 def _relative_depth(image_path: str) -> np.ndarray | None:
@@ -86,6 +95,7 @@ def degrade(
     blur_px: float = 0.0,
     jpeg: int | None = None,
     seed: int = 0,
+    force: bool = False,
 ) -> Any:
     """Add the faults that `Degradation` describes. The n-th input uses `seed + n`, counting from 0."""
     faults = Degradation(noise, droplets, haze, low_light, blur_px, jpeg, seed)
@@ -98,18 +108,27 @@ def degrade(
             frame.image, frame.number - 1, depth if depth is None or depth.shape == frame.image.shape[:2] else None
         )
 
-    return _convert(inputs, output, change_for)
+    return _convert("degrade", inputs, output, change_for, force)
 
 
-def enhance(inputs: Source, output: PathLike = "enhanced", *, steps: Sequence[str] = tuple(STEPS)) -> Any:
+def enhance(
+    inputs: Source, output: PathLike = "enhanced", *, steps: Sequence[str] = tuple(STEPS), force: bool = False
+) -> Any:
     """Apply the heading paper's `gain`, `bilateral` and `msrcr`, or some of them."""
     for step in steps:
         check_choice("--step", step, STEPS)
-    return _convert(inputs, output, lambda index, path: lambda frame: enhance_image(frame.image, steps))
+    return _convert(
+        "enhance", inputs, output, lambda index, path: lambda frame: enhance_image(frame.image, steps), force
+    )
 
 
 def dehaze(
-    inputs: Source, output: PathLike = "dehazed", *, method: str = "airlight", model: PathLike | None = None
+    inputs: Source,
+    output: PathLike = "dehazed",
+    *,
+    method: str = "airlight",
+    model: PathLike | None = None,
+    force: bool = False,
 ) -> Any:
     """Remove haze by one of `dehazers.METHODS`. `model` is a file from `shiplab train dehazer`."""
     make_dehazer(method, model)
@@ -118,14 +137,18 @@ def dehaze(
         dehazer = make_dehazer(method, model)
         return lambda frame: dehazer(frame.image, frame.time_s)
 
-    return _convert(inputs, output, change_for, in_order=True)
+    return _convert("dehaze", inputs, output, change_for, force, in_order=True)
 
 
-def segment(inputs: Source, output: PathLike = "masks", *, segmenter: PathLike | Segmenter | None = None) -> Any:
+def segment(
+    inputs: Source, output: PathLike = "masks", *, segmenter: PathLike | Segmenter | None = None, force: bool = False
+) -> Any:
     """Mark every ship with 255 on 0, at the input's size."""
     find = load_segmenter(segmenter, both_ways=True)
     return _convert(
+        "segment",
         inputs,
         output,
         lambda index, path: lambda frame: (paste(find(frame.image), frame.image.shape) > 127) * np.uint8(255),
+        force,
     )

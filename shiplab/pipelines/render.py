@@ -1,8 +1,8 @@
 """`shiplab render`: a template library, its preview and, on request, shaded frames."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +12,10 @@ from shiplab.errors import InputError, check_choice
 from shiplab.geometry.pose import Pose
 from shiplab.library.exchange import angle_name, library_info
 from shiplab.library.library import Library, build_library
-from shiplab.library.store import LIBRARY_SUFFIXES, save_library
+from shiplab.library.store import LIBRARY_SUFFIXES, load_library, save_library
 from shiplab.media.executor import imap, progress
-from shiplab.media.files import (
-    PathLike,
-    atomic,
-    claim_folder,
-    expand,
-    output_paths,
-    protect_inputs,
-    write_csv,
-    write_text,
-)
+from shiplab.media.files import PathLike, atomic, claim_run, expand, output_paths, write_csv, write_text
+from shiplab.media.guard import check_outputs, claim
 from shiplab.media.images import write_image
 from shiplab.pipelines.inputs import each_input
 from shiplab.renderer.intake import load_mesh, mesh_name
@@ -60,6 +52,14 @@ def library_path(mesh: PathLike | ShipMesh, output: PathLike | None = None) -> P
     return Path(output or "", f"{mesh.name if isinstance(mesh, ShipMesh) else mesh_name(mesh)}.h5")
 
 
+def write_library(library: Library, path: Path) -> None:
+    """Write a rendered library with its preview."""
+    assert library.mesh and library.camera and library.range_m
+    picture = preview(library.mesh, library.camera, library.range_m)
+    save_library(library, path)
+    write_image(preview_path(path), picture)
+
+
 def render(
     mesh: PathLike | ShipMesh,
     output: PathLike | None = None,
@@ -74,22 +74,42 @@ def render(
     size_px: int = 512,
     frames: PathLike | None = None,
     look: Look = Look(),
+    force: bool = False,
 ) -> Library:
     """Build a mesh's library and write it with its preview.
 
-    With `frames`, also draw a shaded frame for each template.
+    With `frames`, also draw a shaded frame for each template. Weights learned for the same ship are kept.
     """
     path = library_path(mesh, output)
-    if not isinstance(mesh, ShipMesh):
-        protect_inputs([path, preview_path(path)], [mesh])
-        mesh = load_mesh(mesh, length_m=length_m, draft_m=draft_m, up=up, bow=bow, seed=look.seed)
-    library = build_library(mesh, step_deg=step_deg, camera_height_m=camera_height_m, range_m=range_m, size_px=size_px)
-    assert library.camera and library.range_m
-    save_library(library, path)
-    write_image(preview_path(path), preview(mesh, library.camera, library.range_m))
-    if frames is not None:
-        render_frames(library, frames, look)
+    with claim("render", [path, preview_path(path)], inputs=mesh, force=force):
+        if not isinstance(mesh, ShipMesh):
+            mesh = load_mesh(mesh, length_m=length_m, draft_m=draft_m, up=up, bow=bow, seed=look.seed)
+        weights = _learned_weights(path, mesh, force)
+        library = build_library(
+            mesh, step_deg=step_deg, camera_height_m=camera_height_m, range_m=range_m, size_px=size_px
+        )
+        library = replace(library, scale_weights=weights)
+        with nullcontext() if frames is None else _frame_drawer(library, Path(frames), look, force) as draw_frames:
+            write_library(library, path)
+            if draw_frames:
+                draw_frames()
     return library
+
+
+def _learned_weights(path: Path, mesh: ShipMesh, force: bool) -> np.ndarray | None:
+    """What `train weights` added to the library that is about to be replaced, if that is of the same ship."""
+    try:
+        old = load_library(path)
+    except InputError:
+        return None
+    if old.name == mesh.name or (old.mesh and old.mesh.fingerprint == mesh.fingerprint):
+        return old.scale_weights
+    if old.scale_weights is not None and not force:
+        raise InputError(
+            f"{path}: holds weights learned for {old.name}, which would be lost. "
+            "Choose another output with -o, or pass --force (force=True) to replace it."
+        )
+    return None
 
 
 def render_fleet(
@@ -107,6 +127,7 @@ def render_fleet(
         )
     else:
         paths = output_paths([f"{mesh_name(source)}.mesh" for source in sources], output or "", [".h5"] * len(sources))
+    check_outputs("render", [*paths, *map(preview_path, paths)], inputs=sources, force=options.get("force", False))
 
     def build(index: int) -> list[dict[str, Any]]:
         return [
@@ -119,8 +140,9 @@ def render_fleet(
     )
 
 
-def render_frames(library: Library, output: PathLike, look: Look = Look()) -> Path:
-    """Draw `images/<aspect>.png` and `masks/<aspect>.png` for every template. Running it again resumes."""
+@contextmanager
+def _frame_drawer(library: Library, folder: Path, look: Look, force: bool) -> Iterator[Callable[[], None]]:
+    """Check the look and claim the folder; then yield what draws the missing `images/` and `masks/`."""
     from shiplab.geometry.camera_file import camera_to_toml
     from shiplab.renderer.scene.opengl import OpenGLPainter
     from shiplab.renderer.scene.shots import dress_stage
@@ -128,7 +150,7 @@ def render_frames(library: Library, output: PathLike, look: Look = Look()) -> Pa
     from shiplab.renderer.scene.stage import Placed
 
     check_choice("--backend", look.backend, ("cpu", "pyrender"))
-    mesh, camera, range_m, folder = library.require_mesh("frames"), library.camera, library.range_m, Path(output)
+    mesh, camera, range_m = library.require_mesh("frames"), library.camera, library.range_m
     assert camera and range_m
     poses = [Pose.from_aspect(aspect, range_m) for aspect in library.aspects_deg.tolist()]
     names = [angle_name(aspect) for aspect in library.aspects_deg]
@@ -136,13 +158,17 @@ def render_frames(library: Library, output: PathLike, look: Look = Look()) -> Pa
         painter = stack.enter_context(closing(OpenGLPainter(camera.image_size))) if look.backend == "pyrender" else None
         stage = dress_stage(mesh, camera, range_m, look.preset, look.scenery, look.seed, look.quality, painter)
         ship = {"mesh": mesh.fingerprint, "step": names[1], "range": range_m, "camera height": camera.height_m}
-        claim_folder(folder, "frames.json", ship | asdict(look))
-        write_text(folder / "camera.toml", camera_to_toml(camera))
+        outputs = [folder / "camera.toml", folder / "poses.csv"]
+        outputs += [folder / part / name for part in ("images", "masks") for name in names]
+        outputs += [(folder / "depth" / name).with_suffix(".npy") for name in names if look.depth]
+        leftovers = ("images/*", "masks/*", "depth/*")
+        stack.enter_context(
+            claim_run("render", folder, "frames.json", ship | asdict(look), outputs, leftovers=leftovers, force=force)
+        )
         rows = [
             {"image": f"images/{name}", "aspect_deg": round(p.aspect_deg, 6), **asdict(p)}
             for name, p in zip(names, poses, strict=True)
         ]
-        write_csv(folder / "poses.csv", rows)
         solid = Solid.of(mesh, look.seed)
 
         def draw(index: int) -> None:
@@ -156,11 +182,13 @@ def render_frames(library: Library, output: PathLike, look: Look = Look()) -> Pa
             write_image(folder / "masks" / names[index], frame.mask())
             write_image(folder / "images" / names[index], frame.image)  # last, so that it marks the frame as done
 
-        missing = [index for index, name in enumerate(names) if not (folder / "images" / name).exists()]
-        for _ in (
-            progress(map(draw, missing), "Drawing frames", len(missing))
-            if painter
-            else imap(draw, missing, "Drawing frames")
-        ):
-            pass
-    return folder
+        def draw_all() -> None:
+            if not (folder / "camera.toml").exists():
+                write_text(folder / "camera.toml", camera_to_toml(camera))
+            if not (folder / "poses.csv").exists():
+                write_csv(folder / "poses.csv", rows)
+            missing = [index for index, name in enumerate(names) if not (folder / "images" / name).exists()]
+            label = "Drawing frames"
+            list(progress(map(draw, missing), label, len(missing)) if painter else imap(draw, missing, label))
+
+        yield draw_all

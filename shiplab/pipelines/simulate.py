@@ -13,7 +13,7 @@ from shiplab.formats.mot import mot_line
 from shiplab.geometry.camera import Calibration
 from shiplab.geometry.camera_file import camera_to_toml
 from shiplab.media.executor import ahead, progress
-from shiplab.media.files import PathLike, claim_folder, csv_writer, text_writer, write_text
+from shiplab.media.files import PathLike, claim_run, csv_writer, text_writer, write_text
 from shiplab.media.video import video_writer
 from shiplab.renderer.scene.scenario import Scenario, load_scenario
 from shiplab.renderer.scene.simulation import Simulation
@@ -44,6 +44,7 @@ def simulate(
     fps: float | None = None,
     quality: str = "standard",
     seed: int | None = None,
+    force: bool = False,
 ) -> Simulated:
     """Render a scenario file or a built-in one once, and lay each haze level over it from depth."""
     check_choice("--quality", quality, QUALITIES)
@@ -54,8 +55,28 @@ def simulate(
         for level in (0, *(haze or scene.haze))
     }
     videos = {level: folder / (f"video-haze-{level:g}.mp4" if level else "video.mp4") for level in faults}
-    simulation, start_s = Simulation(scene, quality), scene.start.timestamp()
-    claim_folder(folder, "scenario.json", scene.model_dump(mode="json", exclude={"haze"}))
+    simulation = Simulation(scene, quality)
+    outputs = [*videos.values(), *(folder / name for name in ("camera.toml", "ais.nmea", "gt.txt", "truth.csv"))]
+    settings = scene.model_dump(mode="json", exclude={"haze"})
+    with claim_run(
+        "simulate",
+        folder,
+        "scenario.json",
+        settings,
+        outputs,
+        leftovers=["video-haze-*.mp4"],
+        inputs=scenario,
+        force=force,
+    ) as held:
+        held.check(outputs)
+        _film(scene, simulation, faults, videos, folder)
+    return Simulated(folder, videos, iso_time(scene.start.timestamp()), simulation.frame_count, len(scene.ships))
+
+
+def _film(
+    scene: Scenario, simulation: Simulation, faults: dict[float, Degradation], videos: dict[float, Path], folder: Path
+) -> None:
+    start_s = scene.start.timestamp()
     write_text(folder / "camera.toml", camera_to_toml(replace(simulation.camera, calibration=Calibration())))
     if lines := simulation.ais_lines():
         write_text(folder / "ais.nmea", "".join(lines))
@@ -89,4 +110,3 @@ def simulate(
                     for key, value in (asdict(seen.motion) | {"visibility": seen.visibility}).items()
                 }
                 write_truth(when | {"track_id": seen.ship, "mmsi": scene.ships[seen.ship - 1].mmsi} | state)
-    return Simulated(folder, videos, iso_time(start_s), simulation.frame_count, len(scene.ships))

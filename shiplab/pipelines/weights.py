@@ -12,6 +12,7 @@ from shiplab.library.store import as_library, save_library
 from shiplab.matching.scale_weights import learn_weights, triplet_terms
 from shiplab.media.executor import run
 from shiplab.media.files import PathLike, expand
+from shiplab.media.guard import claim
 from shiplab.media.images import IMAGE_SUFFIXES, as_image, as_mask
 from shiplab.pipelines.synthetic import paper_photos
 from shiplab.vision.segmenter import Segmenter, load_segmenter, paste
@@ -35,7 +36,16 @@ def train_weights(
     """
     check_range("--count", count, 1, 100_000)
     check_range("--seed", seed, 0)
-    loaded = as_library(library)
+    with claim("train weights", updates=[] if isinstance(library, Library) else [library]):
+        learned = _learned(as_library(library), queries, mask, count, segmenter, seed)
+        if not isinstance(library, Library):
+            save_library(learned, library)
+    return learned
+
+
+def _learned(
+    loaded: Library, queries: PathLike | None, mask: bool, count: int, segmenter: PathLike | Segmenter | None, seed: int
+) -> Library:
     if queries is None:
         loaded.require_mesh("rendering queries. Pass --queries with a folder of photos named by aspect")
     find = None if mask and queries else load_segmenter(segmenter)
@@ -59,7 +69,4 @@ def train_weights(
     sources: list[str | int] = [*(expand(queries, IMAGE_SUFFIXES) if queries else range(count))]
     if not (triplets := [triplet for found in run(triplets_of, sources, "Making queries") for triplet in found]):
         raise InputError("no ship was found in any query, so there is nothing to learn from.")
-    learned = replace(loaded, scale_weights=learn_weights(triplets))
-    if not isinstance(library, Library):
-        save_library(learned, library)
-    return learned
+    return replace(loaded, scale_weights=learn_weights(triplets))
