@@ -1,11 +1,13 @@
 """Video in and out with PyAV. Time comes from the file's own timestamps."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -13,36 +15,45 @@ import cv2
 import numpy as np
 
 from shiplab.errors import InputError, check_range
+from shiplab.geometry.camera import Camera
+from shiplab.media.addresses import is_stream as is_stream
+from shiplab.media.addresses import source_name as source_name
+from shiplab.media.containers import Arrivals, has_timestamps, open_container, stated_fps
 from shiplab.media.executor import ahead
 from shiplab.media.files import PathLike, atomic, files_in
+from shiplab.media.frame_times import FrameTimes
 from shiplab.media.images import IMAGE_SUFFIXES, as_image
 
-VIDEO_SUFFIXES = frozenset(
-    {".mp4", ".mov", ".mkv", ".avi", ".webm", ".m4v", ".mpg", ".mpeg", ".ts", ".mts", ".wmv", ".flv"}
-)
-MAX_VIDEO_PIXELS = 8192 * 4320
+_CONTAINERS = ".mp4 .mov .mkv .avi .webm .m4v .mpg .mpeg .ts .mts .m2ts .m2t .wmv .asf .flv .3gp .mxf .ogv .vob .dav"
+_BARE_CODECS = ".h264 .264 .h265 .265 .hevc .mjpeg .mjpg"
+VIDEO_SUFFIXES = frozenset(f"{_CONTAINERS} {_BARE_CODECS}".split())
 _TICKS_A_SECOND = 90_000
 
 
 @dataclass(frozen=True)
 class VideoFrame:
-    """One upright frame. Pixels are converted only when asked for."""
+    """One upright frame with square pixels. Pixels are converted only when asked for."""
 
     number: int  # from 1, in decoding order
     time_s: float  # from the first frame
     source: Any  # an RGB array or a PyAV frame
+    pixel_aspect: float = 1.0  # a stored pixel's width over its height
 
     def _upright(self, pixels: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(np.rot90(pixels, round(self.source.rotation / 90)))
 
+    def _as_shown(self, pixels: np.ndarray) -> np.ndarray:
+        height, width = pixels.shape[:2]
+        if (shown := round(width * self.pixel_aspect)) != width:
+            pixels = cv2.resize(pixels, (shown, height), interpolation=cv2.INTER_CUBIC)
+        return self._upright(pixels)
+
     @cached_property
     def image(self) -> np.ndarray:
         """RGB uint8."""
-        return (
-            self.source
-            if isinstance(self.source, np.ndarray)
-            else self._upright(self.source.to_ndarray(format="rgb24"))
-        )
+        if isinstance(self.source, np.ndarray):
+            return self.source
+        return self._as_shown(self.source.to_ndarray(format="rgb24"))
 
     def scaled(self, size: tuple[int, int]) -> np.ndarray:
         """A new RGB picture of (width, height). The decoder's scaler makes it without the full-size one."""
@@ -58,85 +69,111 @@ class VideoFrame:
         if isinstance(self.source, np.ndarray) or self.source.format.name not in ("yuv420p", "yuvj420p"):
             return cv2.cvtColor(self.image, cv2.COLOR_RGB2GRAY)
         plane = self.source.planes[0]
-        return self._upright(np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width])
+        return self._as_shown(np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width])
+
+    @property
+    def stretch(self) -> tuple[float, float]:
+        """How much wider and taller `image` is than the upright frame as stored, which is what other tools see."""
+        if isinstance(self.source, np.ndarray):
+            return 1.0, 1.0
+        factor = round(self.source.width * self.pixel_aspect) / self.source.width
+        return (1.0, factor) if round(self.source.rotation / 90) % 2 else (factor, 1.0)
+
+    def square_camera(self, camera: Camera) -> Camera:
+        """The camera with square pixels, if its file describes the frame as stored. Any other passes through."""
+        if self.stretch == (1, 1):
+            return camera
+        shown = self.grey.shape[::-1]
+        stored = (round(shown[0] / self.stretch[0]), round(shown[1] / self.stretch[1]))
+        if camera.has_shape_of(shown) or not camera.has_shape_of(stored):
+            return camera
+        width, height = np.rint(np.multiply(camera.image_size, self.stretch)).astype(int).tolist()
+        square = camera.resized((width, height))
+        if isinstance(camera.focal_px, tuple) and not np.isclose(*camera.focal_px):
+            return square
+        return replace(square, focal_px=float(square.matrix[0, 0]))  # one number, or a field of view, is the width's
 
 
-def is_video(path: PathLike) -> bool:
-    """Whether the name is a video's."""
-    return Path(path).suffix.lower() in VIDEO_SUFFIXES
+def is_video(source: PathLike) -> bool:
+    """Whether the name is a video's or a stream's."""
+    return is_stream(source) or Path(source).suffix.lower() in VIDEO_SUFFIXES
 
 
-def is_stream(source: PathLike) -> bool:
-    """Whether this is an address and not a file."""
-    return "://" in str(source)
+def pixel_aspect(stream: Any) -> float:
+    """A stored pixel's width over its height, as the container or else the codec states it."""
+    return float(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1)
+
+
+def _in_numeric_order(folder: Path) -> list[Path]:
+    paths = files_in(folder, IMAGE_SUFFIXES)
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name))
 
 
 class Video:
     """A video file, a stream address, or a folder of frames at `fps`.
 
-    After iterating, `loss` says what could not be decoded, or is None.
+    Frames are timed by `fps` if it is given; else by their timestamps, the codec's own rate, or their arrival in a
+    live stream. After iterating, `loss` says what could not be decoded, or is None, and `notes` how times were found.
     """
 
     def __init__(self, source: PathLike, fps: float | None = None) -> None:
         check_range("--fps", fps, 0, 1000, above=True)
-        self.name = (
-            re.sub(r"(?<=://)[^/]*@|(?<=\?).*", "", str(source)) if is_stream(source) else str(source)
-        )  # no passwords
+        self.name = source_name(source)
         self.loss: str | None = None
-        self._source, self._given_fps, self._files = str(source), fps, None
-        if Path(source).is_dir():
-            paths = files_in(Path(source), IMAGE_SUFFIXES)
-            self._files = sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name))
-            if not paths or fps is None:
-                raise InputError(
-                    f"{source}: "
-                    + ("a folder of frames has no timestamps. Pass --fps." if paths else "holds no images.")
-                )
-            self.fps, self.frame_count = fps, len(paths) or None
-            return
-        self._container = self._open()
-        stream = self._container.streams.video[0]
-        self.fps, self.frame_count = (
-            fps or float(stream.average_rate or stream.guessed_rate or 25),
-            stream.frames or None,
-        )
+        self.notes: list[str] = []
+        self.frame_count: int | None
+        self._source = os.fspath(source)
+        self._given_fps = fps
+        self._files: list[Path] = []
+        self._arrivals: Arrivals | None = None
+        if not is_stream(source) and Path(source).is_dir():
+            self._files = _in_numeric_order(Path(source))
+            if not self._files:
+                raise InputError(f"{source}: holds no images.")
+            self.frame_count = len(self._files)
+        else:
+            self._container = open_container(self._source)
+            self.frame_count = self._container.streams.video[0].frames or None
+            fps = fps or stated_fps(self._container) or self._arrival_fps()
+        if fps is None:
+            raise InputError(f"{self.name}: has no timestamps and states no frame rate. Pass --fps.")
+        self.fps = fps
+
+    def _arrival_fps(self) -> float | None:
+        if not is_stream(self._source):
+            return None
+        self._arrivals = Arrivals(self._container)
+        if (fps := self._arrivals.fps()) is None:
+            self._arrivals.close()
+        elif not has_timestamps(self._container):
+            self.notes.append("the stream has no timestamps, so its frames were timed as they arrived.")
+        return fps
 
     def again(self) -> "Video | None":
         """Another reader of the same frames; None for a stream."""
         return None if is_stream(self._source) else Video(self._source, self._given_fps)
 
-    def _open(self) -> Any:
+    def _decoded(self) -> Iterator[tuple[float | None, Any]]:
+        """Every frame that decodes, with its stamp if it has one. A bad packet loses only itself."""
         import av
 
+        stamped = has_timestamps(self._container)
+        packets = self._arrivals or zip(repeat(None), self._container.demux(self._container.streams.video[0]))
         try:
-            container = (
-                av.open(self._source, timeout=20)
-                if is_stream(self._source)
-                else av.open(str(Path(self._source).absolute()))
-            )
-        except (av.FFmpegError, OSError) as error:
-            raise InputError(
-                f"{self.name}: cannot be opened as a video ({error.strerror}). If it was cut short, copy it again."
-            ) from None
-        if not container.streams.video or container.streams.video[0].codec_context is None:
-            raise InputError(f"{self.name}: has no video stream that can be decoded.")
-        if container.streams.video[0].width * container.streams.video[0].height > MAX_VIDEO_PIXELS:
-            raise InputError(f"{self.name}: is over the limit of {MAX_VIDEO_PIXELS:,} pixels a frame. Scale it down.")
-        return container
-
-    def _decoded(self) -> Iterator[Any]:
-        """Every frame that decodes; a bad packet loses only itself."""
-        import av
-
-        with self._container as container:
-            try:
-                for packet in container.demux(container.streams.video[0]):
-                    try:
-                        yield from packet.decode()
-                    except av.FFmpegError:
-                        self.loss = "some frames are damaged and were skipped"
-            except av.FFmpegError as error:
-                self.loss = f"reading stopped early ({error.strerror})"
+            for arrival_s, packet in packets:
+                try:
+                    yield from ((frame.time if stamped else arrival_s, frame) for frame in packet.decode())
+                except av.FFmpegError:
+                    self.loss = "some frames are damaged and were skipped"
+        except av.FFmpegError as error:
+            self.loss = f"reading stopped early ({error.strerror})"
+        finally:
+            if self._arrivals is None:  # its thread may still be reading
+                self._container.close()
+            elif self._arrivals.dropped:
+                self.notes.append(
+                    f"{self._arrivals.dropped:,} frames came faster than they were used, and were skipped."
+                )
 
     def __iter__(self) -> Iterator[VideoFrame]:
         return self._frames() if is_stream(self._source) else ahead(self._frames(), 6)
@@ -150,27 +187,34 @@ class Video:
                 return
             yield frame
 
-    def _frames(self) -> Iterator[VideoFrame]:
-        if self._files is not None:
-            yield from (
-                VideoFrame(index + 1, index / self.fps, as_image(path)) for index, path in enumerate(self._files)
-            )
-            return
+    def _stated_s(self) -> float:
+        """How long the file says that its video is, or 0."""
         stream = self._container.streams.video[0]
-        stated_s = (
-            float(stream.duration * stream.time_base) if stream.duration else (self._container.duration or 0) / 1e6
-        )
-        stated_s *= bool(stream.duration) or len(self._container.streams) == 1
-        number, start_s, time_s = 0, None, -1 / self.fps
-        for number, frame in enumerate(self._decoded(), 1):
-            stamp_s = None if self._given_fps else frame.time
-            if stamp_s is not None and (start_s is None or stamp_s - start_s <= time_s):
-                start_s = stamp_s - time_s - 1 / self.fps  # the first frame, or a clock that jumped back
-            time_s = (number - 1) / self.fps if stamp_s is None else stamp_s - start_s
-            yield VideoFrame(number, time_s, frame)
-        if not number:
+        if self._given_fps or not has_timestamps(self._container):
+            return 0.0
+        if stream.duration:
+            return float(stream.duration * stream.time_base)
+        return (self._container.duration or 0) / 1e6 if len(self._container.streams) == 1 else 0.0
+
+    def _frames(self) -> Iterator[VideoFrame]:
+        if self._files:
+            for index, path in enumerate(self._files):
+                yield VideoFrame(index + 1, index / self.fps, as_image(path))
+            return
+        stated_s = self._stated_s()
+        aspect = pixel_aspect(self._container.streams.video[0])
+        decoded = self._decoded()
+        if self._given_fps or not (self._arrivals or has_timestamps(self._container)):
+            decoded = ((index / self.fps, frame) for index, (_, frame) in enumerate(decoded))
+        times = FrameTimes(decoded, 1 / self.fps)
+        time_s = None
+        for number, (time_s, frame) in enumerate(times, 1):
+            yield VideoFrame(number, time_s, frame, aspect)
+        if time_s is None:
             raise InputError(f"{self.name}: no frame can be decoded. If it was cut short, copy it again.")
-        if not self._given_fps and time_s + max(0.5, 3 / self.fps) < stated_s:
+        if times.mended:
+            self.notes.append(f"the timestamps of {times.mended:,} of {number:,} frames were out of line, and mended.")
+        elif time_s + max(0.5, 3 / self.fps) < stated_s:
             self.loss = f"only {time_s:.1f} s of {stated_s:.1f} s could be decoded; the file is truncated"
 
 
