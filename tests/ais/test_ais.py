@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 
 import shiplab
 from shiplab import InputError
-from shiplab.formats.ais import nmea_lines, parse_start, read_ais
+from shiplab.ais.files import read_ais
+from shiplab.ais.nmea import nmea_lines
+from shiplab.formats.times import parse_start
 from support import DATA, needs_data, records, run
 
 NOON = 1_798_804_800

@@ -1,0 +1,1 @@
+"""AIS: decoding, files and live sources, and a store that is queried by time and place."""
