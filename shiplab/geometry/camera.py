@@ -12,6 +12,13 @@ from shiplab.geometry.angles import rotation, wrap_180
 
 MAX_PIXELS = 120_000_000
 
+# With a compass, a level, a tape and a data sheet, people get to within about 3 deg of azimuth, 1 deg of pitch and
+# roll, 10% of height and 5% of focal length. These are such errors' sigmas, in the order of `Calibration.covariance`.
+TYPED_SIGMAS = (2.0, 0.6, 0.6, 0.06, 0.03)
+TYPED_POSITION_SIGMA_M = 30.0
+_UNKNOWN_PITCH_SIGMA_DEG = 5.0
+_UNKNOWN_ROLL_SIGMA_DEG = 1.5
+
 _LOOKING_NORTH = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 
 
@@ -114,6 +121,27 @@ class Camera:
         """Whether the lens departs from a pinhole."""
         return any(self.distortion)
 
+    @property
+    def covariance(self) -> np.ndarray:
+        """How well the five quantities that `nudged` changes are known: as stated, or else as people can measure."""
+        if self.calibration:
+            return np.array(self.calibration.covariance)
+        sigmas = np.array(TYPED_SIGMAS)
+        if self.pitch_deg is None:
+            sigmas[1] = _UNKNOWN_PITCH_SIGMA_DEG
+        if self.roll_deg is None:
+            sigmas[2] = _UNKNOWN_ROLL_SIGMA_DEG
+        return np.diag(sigmas**2)
+
+    def with_covariance(self, covariance: np.ndarray) -> "Camera":
+        """The same camera, known this well."""
+        record = self.calibration or Calibration(position_sigma_m=TYPED_POSITION_SIGMA_M)
+        return replace(self, calibration=replace(record, covariance=tuple(map(tuple, covariance.tolist()))))
+
+    def exact(self) -> "Camera":
+        """The same camera with no uncertainty, as one that drew its pictures is."""
+        return replace(self, calibration=Calibration())
+
     def project(self, points: np.ndarray) -> np.ndarray:
         """World points (n, 3) in front of the camera as pixels (n, 2)."""
         ideal = (points - self.position) @ (self.matrix @ self.rotation).T
@@ -169,15 +197,28 @@ class Camera:
         cx, cy = self.matrix[:2, 2].tolist()
         return replace(self, image_size=size, principal_px=(cx - left, cy - top))
 
+    def has_shape_of(self, size: tuple[int, int]) -> bool:
+        """Whether a picture of this size could be a scaled copy of the camera's frame, to within a pixel."""
+        own_width, own_height = self.image_size
+        return abs(size[0] * own_height - size[1] * own_width) <= max(own_width, own_height)
+
     def for_image(self, size: tuple[int, int]) -> "Camera":
         """This camera for a scaled copy of its frame. An image of another shape is an error."""
-        (width, height), (own_width, own_height) = size, self.image_size
-        if abs(width * own_height - height * own_width) > max(own_width, own_height):
+        if not self.has_shape_of(size):
             raise InputError(
-                f"the image is {width}x{height} but the camera is {own_width}x{own_height}, another shape. "
-                "Use the whole frame, or a camera file made for this crop."
+                f"the image is {size[0]}x{size[1]} but the camera is {self.image_size[0]}x{self.image_size[1]}, "
+                "another shape. Use the whole frame, or a camera file made for this crop."
             )
         return self if size == self.image_size else self.resized(size)
+
+    def rescale_note(self, size: tuple[int, int]) -> str | None:
+        """What to tell the user when `for_image` rescales, since a crop of the same shape looks no different."""
+        if tuple(size) == tuple(self.image_size):
+            return None
+        return (
+            f"the camera was rescaled from {self.image_size[0]}x{self.image_size[1]} to {size[0]}x{size[1]}. "
+            "That is right for a scaled copy of the whole frame, and wrong for a crop."
+        )
 
 
 def guessed_camera(image_size: tuple[int, int]) -> Camera:

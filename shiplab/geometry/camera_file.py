@@ -5,6 +5,7 @@ import tomllib
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import pydantic
 
 from shiplab.errors import InputError
@@ -12,6 +13,8 @@ from shiplab.geometry.camera import Calibration, Camera
 
 FORMAT_VERSION = 1
 _UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
+_SIGMA_KEYS = ("azimuth_sigma_deg", "pitch_sigma_deg", "roll_sigma_deg", "height_sigma_m", "focal_sigma_percent")
+_EXACT = "exact = true  # this camera drew its pictures; leave this line out for a real one\n"
 
 
 class _CameraFile(pydantic.BaseModel, extra="forbid", allow_inf_nan=False):
@@ -26,6 +29,12 @@ class _CameraFile(pydantic.BaseModel, extra="forbid", allow_inf_nan=False):
     latitude_deg: float | None = None
     longitude_deg: float | None = None
     distortion: tuple[float, ...] = ()
+    azimuth_sigma_deg: pydantic.NonNegativeFloat | None = None
+    pitch_sigma_deg: pydantic.NonNegativeFloat | None = None
+    roll_sigma_deg: pydantic.NonNegativeFloat | None = None
+    height_sigma_m: pydantic.NonNegativeFloat | None = None
+    focal_sigma_percent: pydantic.NonNegativeFloat | None = None
+    exact: bool = False
     format_version: int = FORMAT_VERSION
     calibration: Calibration | None = None
 
@@ -45,6 +54,24 @@ def explain(error: pydantic.ValidationError, keys: list[str]) -> str:
     )
 
 
+def _with_stated_sigmas(camera: Camera, fields: _CameraFile) -> Camera:
+    """The camera with the sigmas that its file states, and the usual ones for the rest."""
+    stated = np.array([getattr(fields, key) for key in _SIGMA_KEYS], float)
+    given = np.isfinite(stated)
+    if sum([given.any(), fields.exact, fields.calibration is not None]) > 1:
+        raise InputError("give only one of exact, the sigmas and a [calibration] table.")
+    angles = (camera.azimuth_deg, camera.pitch_deg, camera.roll_deg)
+    for key, angle, is_given in zip(_SIGMA_KEYS, angles, given, strict=False):
+        if is_given and angle is None:
+            raise InputError(f"{key} is given but {key.replace('_sigma', '')} is not. Add it, or leave both out.")
+    if fields.exact:
+        return camera.exact()
+    if not given.any():
+        return camera
+    variances = (stated / (1, 1, 1, camera.height_m, 100)) ** 2
+    return camera.with_covariance(np.diag(np.where(given, variances, np.diag(camera.covariance))))
+
+
 def camera_from_table(table: dict[str, Any]) -> Camera:
     """A camera from a camera file's keys."""
     version = table.get("format_version")
@@ -60,7 +87,8 @@ def camera_from_table(table: dict[str, Any]) -> Camera:
         raise InputError("give exactly one of focal_px and hfov_deg.")
     if fields.hfov_deg is not None:
         fields.focal_px = Camera.focal_for(fields.image_size[0], fields.hfov_deg)
-    return Camera(**{key: value for key, value in fields if key not in ("hfov_deg", "format_version")})
+    camera = Camera(**{key: value for key, value in fields if key in Camera.__slots__})
+    return _with_stated_sigmas(camera, fields)
 
 
 def camera_from_toml(text: str, source: object = "the camera file") -> Camera:
@@ -88,4 +116,6 @@ def camera_to_toml(camera: Camera) -> str:
             f"{key} = {json.dumps(value, default=lambda array: array.tolist())}\n" for key, value in values.items()
         )
 
+    if camera.calibration == Calibration():
+        return lines(table) + _EXACT
     return lines(table) + (f"\n[calibration]\n{lines(calibration)}" if calibration else "")

@@ -1,5 +1,7 @@
 """The curved sea surface."""
 
+import math
+
 import numpy as np
 
 from shiplab.geometry.camera import Camera
@@ -25,3 +27,13 @@ def pixels_to_sea(camera: Camera, pixels: np.ndarray) -> np.ndarray:
     discriminant = rays[:, 2] ** 2 - 2 * CURVATURE_PER_M * camera.height_m * level**2
     meets = (discriminant > 0) & (rays[:, 2] < 0)
     return rays[:, :2] * (2 * camera.height_m / (np.sqrt(np.where(meets, discriminant, np.nan)) - rays[:, 2]))[:, None]
+
+
+def dip_deg(height_m: float) -> float:
+    """How far below level the horizon lies from this height."""
+    return math.degrees(math.sqrt(2 * CURVATURE_PER_M * height_m))
+
+
+def above_horizon_px(camera: Camera, pixels: np.ndarray) -> np.ndarray:
+    """How far pixels (n, 2) lie above the camera's sea horizon."""
+    return (np.arcsin(camera.rays(pixels)[:, 2]) + math.radians(dip_deg(camera.height_m))) * camera.matrix[1, 1]

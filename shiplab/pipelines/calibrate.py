@@ -10,6 +10,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from shiplab.calibration.horizon import find_horizon
+from shiplab.calibration.solver import ROUGH_SIGMAS, Landmarks, Solution, solve_camera
 from shiplab.errors import InputError
 from shiplab.formats.ais import AisLog, parse_start
 from shiplab.formats.mot import MotRows
@@ -26,8 +28,6 @@ from shiplab.pipelines.inputs import load_camera
 from shiplab.pipelines.track import load_ais, make_observer
 from shiplab.tracking import hull
 from shiplab.tracking.ais_match import AisShip, Tolerance, match_ships
-from shiplab.tracking.calibration import ROUGH_SIGMAS, Landmarks, Solution, solve_camera
-from shiplab.tracking.horizon import find_horizon
 from shiplab.tracking.pieces import join_pieces
 from shiplab.tracking.samples import Sample
 from shiplab.tracking.spurious import has_moved, is_spurious

@@ -91,3 +91,25 @@ def test_a_camera_file_round_trips_and_leaves_missing_angles_unknown():
 def test_a_wrong_camera_file_names_the_cause(text, cause):
     with pytest.raises(InputError, match=cause):
         camera_from_toml(text)
+
+
+def test_a_typed_camera_is_as_good_as_people_can_measure_unless_it_says_otherwise():
+    typed = PLAIN + "\npitch_deg = -3\nroll_deg = 0\n"
+    assert np.sqrt(np.diag(camera_from_toml(typed).covariance))[1:] == pytest.approx([0.6, 0.6, 0.06, 0.03])
+    stated = camera_from_toml(typed + "pitch_sigma_deg = 0.05\nheight_sigma_m = 0.01\nfocal_sigma_percent = 1\n")
+    assert np.sqrt(np.diag(stated.covariance))[1:] == pytest.approx([0.05, 0.6, 0.01 / stated.height_m, 0.01])
+    assert camera_from_toml(camera_to_toml(stated)) == stated
+    with pytest.raises(InputError, match="pitch_sigma_deg is given but pitch_deg is not"):
+        camera_from_toml(PLAIN + "\npitch_sigma_deg = 0.1")
+    with pytest.raises(InputError, match="only one of"):
+        camera_from_toml(typed + "exact = true\npitch_sigma_deg = 0.1")
+
+
+def test_an_exact_camera_says_so_in_its_file():
+    text = camera_to_toml(SHORE.exact())
+    assert "exact = true" in text and not camera_from_toml(text).covariance.any()
+
+
+def test_rescaling_is_always_said():
+    assert SHORE.rescale_note((1920, 1080)) is None
+    assert "from 1920x1080 to 960x540" in SHORE.rescale_note((960, 540))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from shiplab.geometry.camera import Calibration, Camera
-from shiplab.geometry.sea import CURVATURE_PER_M, sea_to_pixels
+from shiplab.geometry.sea import above_horizon_px, sea_to_pixels
 from shiplab.geometry.site import to_geographic
 from shiplab.tracking import hull
 from shiplab.tracking.ais_match import AisShip
@@ -97,12 +97,6 @@ class Solution:
     shift_m: np.ndarray
 
 
-def _horizon_misses_px(camera: Camera, pixels: np.ndarray) -> np.ndarray:
-    return np.asarray(
-        (np.arcsin(camera.rays(pixels)[:, 2]) + math.sqrt(2 * CURVATURE_PER_M * camera.height_m)) * camera.matrix[1, 1]
-    )
-
-
 def solve_camera(
     rough: Camera,
     sigmas: np.ndarray,
@@ -126,7 +120,7 @@ def solve_camera(
             {},
         )
         if horizon is not None:  # refraction and waves shift the whole horizon, so many points are worth about four
-            found["horizon"] = [(_horizon_misses_px(camera, horizon), 0.6 * math.sqrt(len(horizon) / 4))]
+            found["horizon"] = [(above_horizon_px(camera, horizon), 0.6 * math.sqrt(len(horizon) / 4))]
         if landmarks is not None:
             places = landmarks.places_m[:, :2] - shared[_EAST:_CLOCK]
             spread = np.hypot(
