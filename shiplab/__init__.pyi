@@ -1,12 +1,14 @@
+from .ais.reports import Report as Report
+from .ais.reports import Vessel as Vessel
 from .errors import InputError as InputError
-from .evaluation.detect import benchmark_detect as benchmark_detect
 from .evaluation.everything import benchmark_all as benchmark_all
-from .evaluation.heading import benchmark_heading as benchmark_heading
-from .evaluation.pictures import benchmark_dehaze as benchmark_dehaze
-from .evaluation.pictures import benchmark_segment as benchmark_segment
+from .evaluation.guarded import benchmark_dehaze as benchmark_dehaze
+from .evaluation.guarded import benchmark_detect as benchmark_detect
+from .evaluation.guarded import benchmark_heading as benchmark_heading
+from .evaluation.guarded import benchmark_segment as benchmark_segment
+from .evaluation.guarded import benchmark_speed as benchmark_speed
+from .evaluation.guarded import benchmark_track as benchmark_track
 from .evaluation.report import report as report
-from .evaluation.speed import benchmark_speed as benchmark_speed
-from .evaluation.track import benchmark_track as benchmark_track
 from .geometry.camera import Camera as Camera
 from .geometry.pose import Pose as Pose
 from .library.exchange import export_library as export_library
@@ -40,9 +42,14 @@ from .renderer.mesh import ShipMesh as ShipMesh
 from .renderer.ships import BUILTIN_SHIPS as BUILTIN_SHIPS
 from .renderer.ships import builtin_ship as builtin_ship
 from .renderer.silhouette import silhouette as silhouette
-from .training.runs import Schedule as Schedule
+from .training.runner import Schedule as Schedule
 from .training.runs import train_dehazer as train_dehazer
 from .training.runs import train_detector as train_detector
 from .training.runs import train_segmenter as train_segmenter
+from .training.viewpoint import train_viewpoint as train_viewpoint
+from .vision.detections import Detections as Detections
+from .vision.detections import Detector as Detector
+from .vision.viewpoint import AspectBelief as AspectBelief
+from .vision.viewpoint import Viewpoint as Viewpoint
 
 __version__: str

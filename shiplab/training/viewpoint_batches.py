@@ -102,7 +102,9 @@ class ViewBatches:
         images = images * (1 + masks * grime * self._uniform(count, 0, 0.7) * self._sometimes(count, 0.4))
         above_water = masks.amax(3, keepdim=True).flip(2).cummax(2).values.flip(2).roll(-12, 2)
         above_water[:, :, -12:] = 0
-        rim = functional.interpolate(donors[:, :, : CROP_SIZE[1] // 2, : CROP_SIZE[0] // 3], images.shape[2:], mode="bilinear")
+        rim = functional.interpolate(
+            donors[:, :, : CROP_SIZE[1] // 2, : CROP_SIZE[0] // 3], images.shape[2:], mode="bilinear"
+        )
         return torch.lerp(images, rim, (1 - masks) * above_water * self._sometimes(count, 0.2))
 
     def _spoiled(self, images: torch.Tensor) -> torch.Tensor:
@@ -136,7 +138,9 @@ class ViewBatches:
         """Images, masks, facts, and the photos unspoiled."""
         self._random.manual_seed(self._seed * 1_000_003 + step)
         photo_count = math.ceil(_PHOTO_SHARE * self._size) if self.photos.count else 0
-        picks = torch.randint(self.renders.count, (self._size - photo_count,), device=self._device, generator=self._random)
+        picks = torch.randint(
+            self.renders.count, (self._size - photo_count,), device=self._device, generator=self._random
+        )
         crops, inside, facts = self._cut(self.renders, picks)
         clean = crops[:0, :3]
         if photo_count:
