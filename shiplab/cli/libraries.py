@@ -27,7 +27,9 @@ def _describe(info: dict[str, Any], json: bool) -> None:
 def render(
     meshes: Annotated[
         list[str],
-        Argument(metavar="MESH...", help="OBJ, STL, PLY, glTF, GLB or DAE files, or built-in ships such as cargo."),
+        Argument(
+            metavar="MESH...", help="OBJ, STL, PLY, glTF, GLB, DAE, 3DS or FBX files, or built-in ships such as cargo."
+        ),
     ],
     output: Annotated[
         str | None, Option("--output", "-o", metavar="LIB.h5", help="The library, or a folder for several.")

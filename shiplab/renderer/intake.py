@@ -77,6 +77,8 @@ def load_mesh(
         raise InputError(f"{source}: no such file, and not a built-in ship ({', '.join(BUILTIN_SHIPS)}).")
     else:
         raw = read_mesh_file(path)
+        if raw.left_out:
+            notes.append(Decision("left out", raw.left_out, "water, wake or ground that reaches beyond the ship"))
         extents = np.ptp(raw.vertices, axis=0)
         if extents.min() <= 1e-4 * extents.max():
             raise InputError(f"{source}: is flat, so it is not a ship. Export the whole model.")

@@ -1,18 +1,19 @@
-"""Reading mesh files with trimesh, as they are: no axis or scale is decided here."""
+"""Reading mesh files as they are: no axis or scale is decided here."""
 
 import gzip
-import io
-import logging
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from shiplab.errors import InputError
 from shiplab.renderer.mesh import Surface
+from shiplab.renderer.mesh_parts import Part, read_with_assimp, read_with_trimesh
+from shiplab.renderer.orientation import axis_name
+from shiplab.renderer.surroundings import find_surroundings, is_named_as_surroundings
 
-MESH_SUFFIXES = frozenset({".obj", ".stl", ".ply", ".gltf", ".glb", ".dae", ".gz"})
+MESH_SUFFIXES = frozenset({".obj", ".stl", ".ply", ".gltf", ".glb", ".dae", ".3ds", ".fbx", ".gz"})
 MAX_FACES = 5_000_000
 MAX_BYTES = 600_000_000
 _TEXTURE_PX = 512
@@ -20,13 +21,17 @@ _TEXTURE_PX = 512
 
 @dataclass(frozen=True, slots=True)
 class RawMesh:
-    """Every instance's triangles with node transforms applied, and what the file claims about them."""
+    """Every instance's triangles with node transforms applied, and what the file claims about them.
+
+    `left_out` describes the water, wake or ground that the file held too.
+    """
 
     vertices: np.ndarray
     faces: np.ndarray
     surface: Surface | None
     metres_per_unit: float | None
     up: str | None
+    left_out: str | None = None
 
 
 def _check_faces(path: Path, count: int) -> None:
@@ -39,11 +44,13 @@ def _contents(path: Path) -> tuple[bytes, str]:
     zipped = path.suffix.lower() == ".gz"
     kind = Path(path.stem if zipped else path.name).suffix.lower()
     if kind not in MESH_SUFFIXES - {".gz"}:
-        raise InputError(f"{path}: is not an OBJ, STL, PLY, glTF, GLB or DAE file. Export it as one of those.")
+        raise InputError(
+            f"{path}: is not an OBJ, STL, PLY, glTF, GLB, DAE, 3DS or FBX file. Export it as one of those."
+        )
     try:
         with gzip.open(path) if zipped else path.open("rb") as file:
             data = b"" if path.stat().st_size > MAX_BYTES else file.read(MAX_BYTES + 1)
-    except (OSError, EOFError) as error:
+    except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path}: cannot be read ({getattr(error, 'strerror', None) or error}).") from error
     if max(len(data), path.stat().st_size) > MAX_BYTES:
         raise InputError(
@@ -62,72 +69,58 @@ def _contents(path: Path) -> tuple[bytes, str]:
     return data, kind[1:]
 
 
-def _look(part: Any, textures: dict[int, tuple[int, np.ndarray]]) -> tuple[np.ndarray, int, np.ndarray | None]:
-    """A part's corner colours, and its texture's layer and coordinates."""
-    visual, shape = part.visual, (len(part.faces), 3, 3)
-    if visual.kind == "vertex":
-        return visual.vertex_colors[part.faces, :3], -1, None
-    if visual.kind == "face":
-        return np.broadcast_to(visual.face_colors[:, None, :3], shape), -1, None
-    material = getattr(visual, "material", None)
-    image = getattr(material, "baseColorTexture", None) or getattr(material, "image", None)
-    factor = getattr(material, "baseColorFactor", None)
-    color = getattr(material, "diffuse", (200, 200, 200)) if factor is None else 255 * (factor / 255) ** (1 / 2.2)
-    if image is None or min(image.size) <= 2 or getattr(visual, "uv", None) is None:
-        return np.broadcast_to(np.array(color[:3], np.uint8), shape), -1, None
-    if id(image) not in textures:
-        textures[id(image)] = len(textures), np.asarray(image.convert("RGB").resize((_TEXTURE_PX, _TEXTURE_PX)))
-    tint = np.array((255, 255, 255) if factor is None else color[:3], np.uint8)
-    return np.broadcast_to(tint, shape), textures[id(image)][0], visual.uv[part.faces, :2]
-
-
-def _surface(parts: list[Any]) -> Surface | None:
-    """The parts' colours and textures; None when the whole mesh is one grey."""
-    textures: dict[int, tuple[int, np.ndarray]] = {}
-    looks = [_look(part, textures) for part in parts]
-    colors = np.concatenate([look[0] for look in looks])
-    if not textures:
+def _surface(parts: list[Part], kept: np.ndarray) -> Surface | None:
+    """The colours and textures of the `kept` faces; None when they are all one grey."""
+    colors = np.concatenate([np.broadcast_to(part.colors, (len(part.faces), 3, 3)) for part in parts])[kept]
+    colors = np.clip(np.nan_to_num(colors), 0, 255).astype(np.uint8)
+    finish = np.zeros(len(colors), np.uint8)
+    images = {id(part.image): part.image for part in parts if part.image}
+    if not images:
         plain = np.all(colors == colors[0, 0]) and np.ptp(colors[0, 0]) < 12
-        return None if plain else Surface(colors, np.zeros(len(colors), np.uint8))
-    layer = np.concatenate([np.full(len(look[0]), look[1]) for look in looks])
-    uv = np.concatenate([np.zeros((len(look[0]), 3, 2)) if look[2] is None else look[2] for look in looks])
-    return Surface(
-        colors, np.zeros(len(colors), np.uint8), layer, np.nan_to_num(uv), np.stack([t for _, t in textures.values()])
+        return None if plain else Surface(colors, finish)
+    layers = {key: layer for layer, key in enumerate(images)}
+    layer = np.concatenate([np.full(len(part.faces), layers.get(id(part.image), -1)) for part in parts])
+    uv = np.concatenate([np.zeros((len(p.faces), 3, 2)) if p.uv is None else p.uv[p.faces] for p in parts])
+    textures = np.stack([image.convert("RGB").resize((_TEXTURE_PX, _TEXTURE_PX)) for image in images.values()])
+    return Surface(colors, finish, layer[kept], np.nan_to_num(uv[kept]), textures)
+
+
+def _used(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same triangles without the vertices that none of them names."""
+    used = np.zeros(len(vertices), bool)
+    used[faces] = True
+    return vertices[used], (np.cumsum(used) - 1)[faces].astype(np.int32)
+
+
+def _assemble(path: Path, data: bytes, kind: str) -> RawMesh:
+    scene = (read_with_assimp if kind in ("obj", "3ds", "fbx") else read_with_trimesh)(path, data, kind)
+    parts = scene.parts
+    if not parts:
+        raise InputError(f"{path}: has no faces. Export the ship as a surface, not as points or curves.")
+    counts = [len(part.faces) for part in parts]
+    _check_faces(path, sum(counts))
+    if any(part.faces.min() < 0 or part.faces.max() >= len(part.vertices) for part in parts):
+        raise InputError(f"{path}: has faces that name missing vertices. Export it again.")
+    starts = np.cumsum([0] + [len(part.vertices) for part in parts])
+    vertices, faces = _used(
+        np.concatenate([part.vertices @ part.matrix[:3, :3].T + part.matrix[:3, 3] for part in parts]),
+        np.concatenate([part.faces + start for part, start in zip(parts, starts, strict=False)]),
     )
+    if broken := np.count_nonzero(~np.isfinite(vertices).all(1)):
+        raise InputError(f"{path}: {broken:,} vertices are NaN or infinite. Repair the mesh and export it again.")
+    named = np.repeat([any(map(is_named_as_surroundings, part.names)) for part in parts], counts)
+    dropped = find_surroundings(vertices, faces, named)
+    left_out = f"{np.count_nonzero(dropped):,} faces" if dropped.any() else None
+    up = None if scene.up is None else axis_name(scene.up)
+    return RawMesh(*_used(vertices, faces[~dropped]), _surface(parts, ~dropped), scene.metres_per_unit, up, left_out)
 
 
 def read_mesh_file(path: Path) -> RawMesh:
-    """Read OBJ, STL, PLY, glTF, GLB or DAE, gzipped or not."""
+    """Read OBJ, STL, PLY, glTF, GLB, DAE, 3DS or FBX, gzipped or not."""
     data, kind = _contents(path)
-    import trimesh
-
-    logging.getLogger("trimesh").setLevel(logging.CRITICAL)  # it logs a traceback for each missing texture
-    metres_per_unit, up = (1.0, "+y") if kind in ("gltf", "glb") else (None, None)
     try:
-        resolver = trimesh.resolvers.FilePathResolver(str(path))
-        scene = trimesh.load_scene(io.BytesIO(data), file_type=kind, resolver=resolver, process=False)
-        nodes = [scene.graph[node] for node in scene.graph.nodes_geometry]
-        if kind == "dae":
-            import collada
-
-            asset = collada.Collada(io.BytesIO(data), ignore=[collada.DaeError]).assetInfo
-            metres_per_unit, up = asset.unitmeter, f"+{asset.upaxis[0].lower()}"
-    except Exception as error:  # trimesh lets through whatever its parsers raise
+        return _assemble(path, data, kind)
+    except InputError:
+        raise
+    except Exception as error:  # the libraries let through whatever their parsers raise, some of it only on first use
         raise InputError(f"{path}: is not a readable {kind.upper()} file ({type(error).__name__}: {error}).") from error
-    placed = [
-        (matrix, scene.geometry[name]) for matrix, name in nodes if len(getattr(scene.geometry[name], "faces", ()))
-    ]
-    if not placed:
-        raise InputError(f"{path}: has no faces. Export the ship as a surface, not as points or curves.")
-    _check_faces(path, sum(len(part.faces) for _, part in placed))
-    if any(part.faces.min() < 0 or part.faces.max() >= len(part.vertices) for _, part in placed):
-        raise InputError(f"{path}: has faces that name missing vertices. Export it again.")
-    starts = np.cumsum([0] + [len(part.vertices) for _, part in placed])
-    vertices = np.concatenate([np.asarray(part.vertices) @ matrix[:3, :3].T + matrix[:3, 3] for matrix, part in placed])
-    faces = np.concatenate([np.asarray(part.faces) + start for (_, part), start in zip(placed, starts, strict=False)])
-    used = np.zeros(len(vertices), bool)
-    used[faces] = True
-    vertices, faces = vertices[used], (np.cumsum(used) - 1)[faces].astype(np.int32)
-    if broken := np.count_nonzero(~np.isfinite(vertices).all(1)):
-        raise InputError(f"{path}: {broken:,} vertices are NaN or infinite. Repair the mesh and export it again.")
-    return RawMesh(vertices, faces, _surface([part for _, part in placed]), metres_per_unit, up)

@@ -132,7 +132,8 @@ def test_a_double_ended_hull_leaves_the_bow_open_until_it_is_given(tmp_path):
         ("a.obj", b"v 0 0 0\nv 1 0 0\nv nan 1 1\nf 1 2 3\n", "NaN"),
         ("a.obj", b"v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n", "flat"),
         ("a.glb", b"not a mesh", "not a readable GLB"),
-        ("a.fbx", b"", "Export it as"),
+        ("a.max", b"", "Export it as"),
+        ("a.fbx", b"Kaydara FBX Binary  \0", "not a readable FBX"),
         ("a.ply", b"ply\nformat ascii 1.0\nelement face 9000000\nend_header\n", "limit is 5,000,000"),
     ],
 )
