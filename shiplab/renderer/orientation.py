@@ -6,6 +6,7 @@ import numpy as np
 from shiplab.errors import InputError
 from shiplab.renderer.mesh import Decision
 from shiplab.renderer.proportions import extent_map, hull_span
+from shiplab.renderer.upright import HINT, LIKELY, upright_evidence
 
 _SYMMETRIC = 0.06  # asymmetry below which an axis can be the beam
 _BOW_RATIO = 0.82  # the bow is certain when its end is no fuller than this share of the other
@@ -107,33 +108,6 @@ def centre_plane_of_half(points: np.ndarray, faces: np.ndarray, up: int | None) 
     return None
 
 
-def _upright_evidence(points: np.ndarray, faces: np.ndarray) -> tuple[float, str]:
-    """From -1 to 1, how surely +z is up for a mesh that lies along x, and why."""
-    low, high = extent_map(points, faces, [0, 1, 2], (194, 66))
-    inner = cv2.erode(np.isfinite(low).view(np.uint8), np.ones((5, 5), np.uint8), borderValue=0) > 0
-    step = 0.008 * np.ptp(points[:, 0])
-    below, above = (
-        sum(np.count_nonzero(np.abs(np.diff(np.where(inner, side, np.nan), 2, axis)) > step) for axis in (0, 1))
-        / max(inner.sum(), 1)
-        for side in (low, high)
-    )
-    if max(above, below) > 0.06 and max(above, below) > 2 * min(above, below):
-        return float((above - below) / (above + below)), "one side carries superstructure and the other is smooth"
-    sides = extent_map(points, faces, [0, 2, 1], (66, 42))
-    waterplane = np.nansum(sides[1] - sides[0], axis=1)
-    lower, upper = waterplane[4:14].sum(), waterplane[26:36].sum()
-    if min(lower, upper) < 0.2 * max(lower, upper):
-        # A hull on a deep keel looks the same upside down, so this is only a hint.
-        return 0.2 if lower > upper else -0.2, "the bulk lies low, under a slender top"
-    if max(above, below) > 0.06 or not inner.any():
-        return 0.0, ""
-    if np.mean((high - low)[inner]) < 0.1 * np.ptp(points[:, 2]):
-        lift = (np.mean((low + high)[np.isfinite(low) & ~inner]) - np.mean((low + high)[inner])) / np.ptp(points[:, 2])
-        return float(np.clip(1.5 * lift, -1, 1)), "the hull is a shell, open on that side"
-    flare = (waterplane[20:30].sum() - waterplane[10:20].sum()) / waterplane.sum()
-    return float(np.clip(8 * flare, -0.25, 0.25)), "a bare hull widens towards its deck"
-
-
 def _bow_evidence(points: np.ndarray, faces: np.ndarray) -> float:
     """The fullness in plan of the last tenth at +x, over that at -x."""
     bottom, deck = hull_span(points, faces)
@@ -143,6 +117,26 @@ def _bow_evidence(points: np.ndarray, faces: np.ndarray) -> float:
     widths = widths[hull[0] : hull[-1] + 1]
     tenth = max(len(widths) // 10, 1)
     return float((widths[-tenth:].sum() + 1) / (widths[:tenth].sum() + 1))
+
+
+def _find_up(
+    points: np.ndarray, faces: np.ndarray, frames: list[list[int]], is_clear: bool, declared: str | None
+) -> tuple[list[int], np.ndarray, Decision]:
+    """Of `frames`, each the axes along, across and up, the one that the shape supports; up in it; and how.
+
+    The first is the one that symmetry suggests, and `is_clear` says whether symmetry leaves no other.
+    """
+    found = [(frame, *upright_evidence(points[:, frame], faces)) for frame in frames[: 1 if is_clear else None]]
+    strong = [one for one in found if abs(one[1]) > LIKELY]
+    as_declared = [one for one in strong or found if declared and "xyz"[one[0][2]] == declared[1]]
+    frame, evidence, why = (as_declared or strong or found)[0]
+    up = np.eye(3)[frame[2]] * (-1 if evidence <= -LIKELY else 1)
+    if axis_name(up) == declared and abs(evidence) < HINT / 2:
+        evidence, why = HINT, "declared by the file"
+    axis_holds = is_clear or len(strong) == 1 or (bool(as_declared) and abs(evidence) >= LIKELY)
+    certain = axis_holds and (evidence >= HINT / 2 or evidence <= -LIKELY)  # files are seldom upside down
+    how = why if certain else "a guess; check the preview and pass --up"
+    return frame, up, Decision("up", axis_name(up), how, bool(certain))
 
 
 def orient(
@@ -164,15 +158,13 @@ def orient(
     if up is not None:
         up_decision = Decision("up", axis_name(up), "given")
     else:
-        evidence, why = _upright_evidence(points[:, [along, beam, vertical]], faces)
-        up = np.eye(3)[vertical] * (-1 if evidence < -0.3 else 1)
-        if evidence <= 0.1 and axis_name(up) == declared_up and evidence > -0.1:
-            evidence, why = 1.0, "declared by the file"
-        clear_axis = asymmetry[beam] < 0.5 * asymmetry[vertical] or abs(evidence) > 0.6
-        certain = clear_axis and (evidence > 0.1 or evidence < -0.3)  # files are seldom upside down
-        up_decision = Decision(
-            "up", axis_name(up), why if certain else "a guess; check the preview and pass --up", certain
-        )
+        extents = np.ptp(points, axis=0)
+        frames = [[along, beam, vertical]]
+        for other in {beam, along} - set(given):
+            level = sorted({0, 1, 2} - {other}, key=lambda axis: (axis not in given, -extents[axis]))
+            frames.append([*level, other])
+        is_clear = asymmetry[beam] < min(0.5 * asymmetry[vertical], _SYMMETRIC)
+        (along, _, _), up, up_decision = _find_up(points, faces, frames, is_clear, declared_up)
 
     def frame(forward: np.ndarray) -> np.ndarray:
         return np.array([forward, np.cross(up, forward), up])
