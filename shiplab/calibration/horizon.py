@@ -1,40 +1,129 @@
-"""Finding the sea horizon: a long straight edge with smooth sky above it and no shore."""
+"""Finding the sea horizon: one long, even edge, with open sky above it and no shore above or below.
+
+A bank's waterline looks much the same but lies lower, and would make every ship too far away and too fast. So
+anything doubtful gives no horizon.
+"""
+
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy.ndimage import map_coordinates, maximum_filter1d
+
+_STRIPS = 96  # the picture is averaged across each, which takes out waves and noise
+_LEAST_STEP = 2.5  # in grey levels
+_SKY_HEIGHT = 1 / 12  # of the picture's: how far up the sky must be free of edges, as a bank's skyline is one
+_SHORE_HEIGHT = 1 / 40  # and how far down a low shore's waterline may lie
+_OTHER_EDGE = 0.55  # such an edge counts from this share of the horizon's own step
+_DARKEST_SKY = 0.7  # just above the horizon, as a share of the brightness of all that lies higher
+_LEAST_COVER = 0.25  # of the strips
+_LEAST_SPREAD = 0.4  # of the width
+_LEAST_OPEN = 0.5  # of the strips in which the edge shows at all
+_MOST_BOW = 0.1  # by the lens, as a share of the width
+_RIVAL = 0.5  # a second such edge with this share of the first's contrast leaves the horizon in doubt
+_MOST_BELOW = 0.08  # open sky below the curve, as a share of that on it; more, and the curve runs through a skyline
+_SHORE_STEP = 0.3  # in the mean over all strips, a shore's waterline counts from this share of the horizon's step
+_CRISP_PX = 2.0  # the width of a clear horizon's edge, in a picture up to `_PLAIN_WIDTH_PX` wide
+_SOFTEST_PX = 6.0  # past this, haze hides the far sea, and what seems to be its edge is too low
+_LEAST_CONTRAST = 0.1  # of the sky's brightness; a fainter edge may be a shore whose land is lost in haze
+_PLAIN_WIDTH_PX = 1280
+_TRIALS = 400
 
 
-def find_horizon(image: np.ndarray) -> np.ndarray | None:
-    """Pixels (n, 2) on the horizon of an RGB image, or None where land or haze hides it."""
+@dataclass(frozen=True, slots=True)
+class Horizon:
+    """Pixels (n, 2) on the sea horizon, and how far all of them together may be out."""
+
+    pixels: np.ndarray
+    sigma_px: float
+
+
+def _beside(values: np.ndarray, near: int, far: int) -> np.ndarray:
+    """For each row, the largest value from `near` to `far` rows below it, or above it if they are negative."""
+    size = abs(far - near) + 1
+    pad = max(abs(near), abs(far)) + size
+    largest = maximum_filter1d(np.pad(values, ((pad, pad), (0, 0))), size, axis=0)
+    first = pad + min(near, far) + size // 2
+    return np.asarray(largest[first : first + len(values)])
+
+
+def _edges(image: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Pixels (n, 2) where the picture darkens downwards, each one's step, and whether only sky and sea border it."""
     height, width = image.shape[:2]
-    strips = cv2.resize(image.astype(np.float32), (min(96, width), height), interpolation=cv2.INTER_AREA)
-    steps = np.linalg.norm(cv2.Sobel(cv2.GaussianBlur(strips, (1, 5), 1), -1, 0, 1, ksize=1), axis=2)
+    size = (min(_STRIPS, width), height)
+    strips = cv2.GaussianBlur(cv2.resize(image.astype(np.float32), size, interpolation=cv2.INTER_AREA), (1, 5), 1)
+    change = cv2.Sobel(strips, -1, 0, 1, ksize=1)
+    step = np.linalg.norm(change, axis=2)
+    darkens = change.sum(2) < 0
     grey = cv2.GaussianBlur(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32), (0, 0), 1)
-    detail = cv2.resize(np.abs(cv2.Sobel(grey, -1, 1, 0, ksize=1)), steps.shape[::-1], interpolation=cv2.INTER_AREA)
-    gap, reach, points = 3 + width // 400, max(height // 30, 8), []
-    for column, (profile, texture) in enumerate(zip(steps.T, detail.T, strict=True)):
-        peaks = (
-            np.flatnonzero((profile[1:-1] > profile[:-2]) & (profile[1:-1] >= profile[2:]) & (profile[1:-1] > 5)) + 1
-        )
-        for row in peaks[peaks > gap + 4]:
-            above = slice(max(row - gap - reach, 0), row - gap)
-            smooth_above = (
-                profile[above].max() < 0.3 * profile[row] and texture[above].mean() < 0.3 + 0.02 * profile[row]
-            )
-            # A low, distant shore shows as a second strong edge just below the first.
-            if smooth_above and profile[row + gap : row + gap + reach // 2].max(initial=0) < 0.6 * profile[row]:
-                a, b, c = profile[row - 1 : row + 2]
-                points.append(((column + 0.5) * width / steps.shape[1] - 0.5, row + 0.5 * (a - c) / (a - 2 * b + c)))
-    if len(points) < 0.35 * steps.shape[1]:
+    texture = cv2.resize(np.abs(cv2.Sobel(grey, -1, 1, 0, ksize=1)), size, interpolation=cv2.INTER_AREA)
+    gap = 4 + width // 400
+    sky = gap + max(round(height * _SKY_HEIGHT), 8)
+    peaks = darkens & (step > _LEAST_STEP) & (step >= _beside(step, -gap, gap))
+    peaks[: 2 * gap] = peaks[-gap:] = False
+    rows, columns = np.nonzero(peaks)
+    own = step[rows, columns]
+    brightness = strips.mean(2)
+    higher = np.cumsum(brightness, axis=0)[rows - gap, columns] / (rows - gap + 1)
+    is_open = (
+        (_beside(step, -sky, -gap)[rows, columns] < _OTHER_EDGE * own)
+        & (_beside(step * ~darkens, 1, gap + round(height * _SHORE_HEIGHT))[rows, columns] < _OTHER_EDGE * own)
+        & (cv2.blur(texture, (1, 2 * gap + 1))[rows - 2 * gap, columns] < np.median(texture[:gap]) + 0.3 + 0.03 * own)
+        & (brightness[rows - gap, columns] > _DARKEST_SKY * higher)
+    )
+    above, below = step[rows - 1, columns], step[rows + 1, columns]
+    between = 0.5 * (above - below) / np.minimum(above - 2 * own + below, -1e-6)
+    return np.column_stack([(columns + 0.5) * width / size[0] - 0.5, rows + between]), own, is_open
+
+
+def _below_best_curve(points: np.ndarray, among: np.ndarray, width: int) -> np.ndarray:
+    """How far each point is below the gentle curve through most of those marked in `among`, in tolerances."""
+    if among.sum() < 3:
+        return np.full(len(points), np.inf)
+    tolerance_px = 0.5 + width / 3000
+    powers = np.polynomial.polynomial.polyvander(points[:, 0] / width - 0.5, 2)
+    picks = np.random.default_rng(0).choice(np.flatnonzero(among), (_TRIALS, 3))
+    curves = (np.linalg.pinv(powers[picks]) @ points[picks, 1:])[..., 0]
+    near = np.abs(curves @ powers[among].T - points[among, 1]) < tolerance_px
+    best = near[np.argmax(near.sum(1) * (np.abs(curves[:, 2]) < _MOST_BOW * width))]
+    curve = np.linalg.lstsq(powers[among][best], points[among, 1][best])[0]
+    return np.asarray((points[:, 1] - powers @ curve) / tolerance_px)
+
+
+def _sharpened(image: np.ndarray, points: np.ndarray) -> Horizon | None:
+    """The points moved to the steepest part of their mean edge; None if that is soft, faint or doubled."""
+    scale = max(image.shape[1] / _PLAIN_WIDTH_PX, 1)
+    offsets = np.arange(-8 * scale, 8 * scale + len(image) * _SHORE_HEIGHT, 0.25)
+    strip = image.shape[1] / _STRIPS * np.linspace(-0.4, 0.4, 7)
+    xs = (points[:, :1] + strip).ravel()
+    ys = np.polyval(np.polyfit(*points.T, 2), xs) + offsets[:, None]
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    profile = map_coordinates(grey, [ys, np.broadcast_to(xs, ys.shape)], np.float32, 1, "nearest").mean(1)
+    fall = np.interp(offsets - scale / 2, offsets, profile) - np.interp(offsets + scale / 2, offsets, profile)
+    peak = np.argmax(fall * (np.abs(offsets) <= 2 * scale))
+    width_px = (profile[0] - np.interp(8 * scale, offsets, profile)) / max(fall[peak], 1e-6)
+    beyond = offsets > offsets[peak] + 3 * scale
+    rise = np.max(profile - np.minimum.accumulate(np.where(offsets > 0, profile, np.inf)))
+    if width_px > _SOFTEST_PX or max(fall[beyond].max(), rise / max(width_px, 1)) > _SHORE_STEP * fall[peak]:
         return None
-    found, rng, tolerance = np.array(points), np.random.default_rng(0), 0.5 + width / 3000
-    powers = np.polynomial.polynomial.polyvander(found[:, 0] / width - 0.5, 2)  # a lens may bow it
-    curves = (np.linalg.lstsq(powers[picks], found[picks, 1])[0] for picks in rng.integers(len(found), size=(300, 3)))
-    on_line = max(
-        (np.abs(powers @ curve - found[:, 1]) < tolerance for curve in curves if abs(curve[2]) < 0.1 * width),
-        key=np.sum,
-        default=np.zeros(0, bool),
-    )
-    return (
-        found[on_line] if on_line.sum() >= 0.35 * steps.shape[1] and np.ptp(found[on_line, 0]) > 0.5 * width else None
-    )
+    if profile[0] - np.interp(3 * scale, offsets, profile) < _LEAST_CONTRAST * profile[0]:
+        return None
+    return Horizon(points + (0, offsets[peak]), scale * 0.25 * max(width_px / _CRISP_PX, 1) ** 2)
+
+
+def find_horizon(image: np.ndarray) -> Horizon | None:
+    """The horizon of an RGB image, or None where land or haze hides it."""
+    height, width = image.shape[:2]
+    points, steps, is_open = _edges(image)
+    below = _below_best_curve(points, is_open, width)
+    found = (np.abs(below) < 1) & is_open
+    if found.sum() < max(_LEAST_COVER * _STRIPS, _LEAST_OPEN * np.sum(np.abs(below) < 1)):
+        return None
+    if np.ptp(points[found, 0]) < _LEAST_SPREAD * width:
+        return None
+    if np.sum(is_open & (below > 1.5) & (below < height * _SKY_HEIGHT)) > _MOST_BELOW * found.sum():
+        return None
+    rival = (np.abs(_below_best_curve(points, is_open & ~found, width)) < 1) & is_open & ~found
+    if rival.sum() >= _LEAST_COVER * _STRIPS and steps[rival].sum() > _RIVAL * steps[found].sum():
+        return None
+    return _sharpened(image, points[found])

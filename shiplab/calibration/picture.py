@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shiplab.calibration.horizon import find_horizon
+from shiplab.calibration.horizon import Horizon, find_horizon
 from shiplab.geometry.camera import Camera
 from shiplab.geometry.sea import above_horizon_px, dip_deg
 
 _PITCH, _ROLL, _FOCAL = 1, 2, 4  # in `Camera.covariance`
 _FREE_DEG = 30.0  # the sigma of an angle that is to come from the horizon alone
 _POINT_PX = 0.5  # how well one point of the horizon is found
-_EDGE_PX = 0.3  # what blur and sharpening do to all of them alike
 _REFRACTION = 0.1  # the share by which the horizon's dip varies with the weather
 _CONTRADICTION_SIGMAS = 4.5
 _CROP_SIGMAS = 2.5  # a picture of another size may well be a crop, so it is given less benefit of the doubt
@@ -29,8 +28,9 @@ class Fitted:
     saw_horizon: bool
 
 
-def _levelled(camera: Camera, covariance: np.ndarray, horizon_px: np.ndarray) -> Camera:
-    """The camera, believed to within `covariance`, given these points on its horizon: an iterated Kalman update."""
+def _levelled(camera: Camera, covariance: np.ndarray, horizon: Horizon) -> Camera:
+    """The camera, believed to within `covariance`, given its horizon: an iterated Kalman update."""
+    horizon_px = horizon.pixels
     across = (horizon_px[:, 0] - horizon_px[:, 0].mean()) / camera.image_size[0]
     refraction_px = _REFRACTION * math.radians(dip_deg(camera.height_m)) * camera.matrix[1, 1]
     change = np.zeros(5)
@@ -39,7 +39,7 @@ def _levelled(camera: Camera, covariance: np.ndarray, horizon_px: np.ndarray) ->
         stepped = [above_horizon_px(camera.nudged(change + step), horizon_px) for step in _STEP * np.eye(5)]
         slopes = (np.array(stepped) - misses).T / _STEP
         bow_px = np.std(misses - np.polyval(np.polyfit(across, misses, 1), across))  # distortion that is not stated
-        shared = _EDGE_PX**2 + refraction_px**2 + 4 * bow_px**2
+        shared = horizon.sigma_px**2 + refraction_px**2 + 4 * bow_px**2
         noise = np.eye(len(misses)) * max(_POINT_PX, bow_px) ** 2 + shared * (1 + np.outer(across, across))
         gain = np.linalg.solve(slopes @ covariance @ slopes.T + noise, slopes @ covariance).T
         change = gain @ (slopes @ change - misses)
@@ -48,6 +48,12 @@ def _levelled(camera: Camera, covariance: np.ndarray, horizon_px: np.ndarray) ->
     if camera.azimuth_deg is None:
         moved = replace(moved, azimuth_deg=None)
     return moved.with_covariance(kept @ covariance @ kept.T + gain @ noise @ gain.T)
+
+
+def _horizon_sigmas_deg(camera: Camera, covariance: np.ndarray) -> np.ndarray:
+    """How well the horizon's height and tilt in the picture are known. The focal length scales its height."""
+    height = np.array([0, 1, 0, 0, math.degrees(math.sin(math.radians(2 * (camera.pitch_deg or 0)))) / 2])
+    return np.sqrt(np.maximum([height @ covariance @ height, covariance[_ROLL, _ROLL]], 0))
 
 
 def _widened(covariance: np.ndarray, sigmas: dict[int, float]) -> np.ndarray:
@@ -64,16 +70,15 @@ def fit_to_picture(camera: Camera, image: np.ndarray) -> Fitted:
         return Fitted(scaled, notes, False)
     angles = {_PITCH: scaled.pitch_deg, _ROLL: scaled.roll_deg}
     covariance = _widened(scaled.covariance, {index: _FREE_DEG for index, angle in angles.items() if angle is None})
-    free = _widened(covariance, dict.fromkeys(angles, _FREE_DEG))
-    seen = _levelled(scaled, free, horizon)
+    seen = _levelled(scaled, _widened(covariance, dict.fromkeys(angles, _FREE_DEG)), horizon)
     off_deg = np.subtract([seen.pitch_deg or 0, seen.roll_deg or 0], [angle or 0 for angle in angles.values()])
-    sigmas_deg = np.sqrt(np.diag(covariance + seen.covariance)[list(angles)])
-    allowed_deg = np.maximum(
-        (_CROP_SIGMAS if rescaled else _CONTRADICTION_SIGMAS) * sigmas_deg, _LEAST_CONTRADICTION_DEG
-    )
+    before_deg = _horizon_sigmas_deg(scaled, covariance)
+    seen_deg = _horizon_sigmas_deg(seen, seen.covariance)
+    allowance = _CROP_SIGMAS if rescaled else _CONTRADICTION_SIGMAS
+    allowed_deg = np.maximum(allowance * np.hypot(before_deg, seen_deg), _LEAST_CONTRADICTION_DEG)
     off = f"{off_deg[0]:+.2f} deg in pitch and {off_deg[1]:+.2f} deg in roll"
     if np.all(np.abs(off_deg) <= allowed_deg):
-        if covariance[_PITCH, _PITCH] <= seen.covariance[_PITCH, _PITCH]:
+        if np.all(before_deg <= seen_deg):
             return Fitted(scaled, notes, True)
         notes.append(f"the horizon was found, and corrects the camera by about {off}.")
         return Fitted(_levelled(scaled, covariance, horizon), notes, True)

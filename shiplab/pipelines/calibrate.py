@@ -190,7 +190,8 @@ def calibrate(
     )
     if rough.latitude_deg is None:
         sigmas[5:7] = 0.01  # the camera is the origin by definition
-    line = find_horizon(image) if horizon and image is not None else None
+    seen_horizon = find_horizon(image) if horizon and image is not None else None
+    line = seen_horizon.pixels if seen_horizon else None
     if horizon and line is None and not (points or ais is not None):
         raise InputError("no sea horizon was found; land or haze may hide it. Pass --points or --ais instead.")
     marks = _read_points(points, rough) if points else None
