@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 import shiplab
-from shiplab.cli.options import Folder, Force, Fps, Json, Scheduler, Seed, SegmenterModel, running_on
+from shiplab.cli.options import ClassNames, Folder, Force, Fps, Json, Scheduler, Seed, SegmenterModel, running_on
 from shiplab.cli.output import emit, say
 
 app = Typer(help="Measure shiplab beside the papers' methods, on rendered data or on your own.")
@@ -80,6 +80,7 @@ def segment(
     segmenter: SegmenterModel = None,
     data: Data = None,
     predictions: Predictions = None,
+    classes: ClassNames = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
     force: Force = False,
@@ -97,6 +98,7 @@ def segment(
         predictions=predictions,
         seed=seed,
         segmenter=segmenter,
+        classes=classes,
     )
 
 

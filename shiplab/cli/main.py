@@ -1,5 +1,6 @@
 """The `shiplab` command."""
 
+import logging
 import os
 import sys
 from typing import Annotated
@@ -47,6 +48,9 @@ def main() -> None:
     """Run a command. A wrong input or option ends in one line and exit code 2."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the executor owns the cores, and matrices here are small
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    notices = logging.getLogger("shiplab")
+    notices.addHandler(logging.StreamHandler())
+    notices.setLevel(logging.INFO)
     try:
         sys.exit(app(prog_name="shiplab", standalone_mode=False))
     except typer.TyperException as error:

@@ -21,8 +21,12 @@ DetectorModel = Annotated[
     str | None,
     Option("--detector", metavar="MODEL", help="An ONNX file, ssd, faster-rcnn, or a hub model's name or folder."),
 ]
+ClassNames = Annotated[
+    str | None,
+    Option("--classes", metavar="A,B", help="The classes, by name or number, that are ships in labels or in a model."),
+]
 Ignore = Annotated[
-    str | None, Option("--ignore", metavar="MASK", help="An image or Labelme file whose light parts are ignored.")
+    str | None, Option("--ignore", metavar="MASK", help="An image whose light parts are ignored, or a Labelme file.")
 ]
 Quality = Annotated[str, Option(help="draft, standard or high.")]
 Fps = Annotated[float | None, Option("--fps", help="Frames a second, for inputs without timestamps.")]

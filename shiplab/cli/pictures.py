@@ -9,9 +9,11 @@ from typer import Argument, Option
 
 import shiplab
 from shiplab.cli.options import (
+    ClassNames,
     DetectorModel,
     Folder,
     Force,
+    Fps,
     Ignore,
     Json,
     Pictures,
@@ -36,6 +38,7 @@ def degrade(
     output: Folder = "degraded",
     seed: Seed = 0,
     scheduler: Scheduler = None,
+    fps: Fps = None,
     force: Force = False,
     json: Json = False,
 ) -> None:
@@ -58,6 +61,7 @@ def degrade(
             blur_px=blur,
             jpeg=jpeg,
             seed=seed,
+            fps=fps,
             force=force,
         )
         emit(written if inputs else [replace(one, input=Path(one.input).stem) for one in written], json)
@@ -70,12 +74,13 @@ def enhance(
     ] = None,
     output: Folder = "enhanced",
     scheduler: Scheduler = None,
+    fps: Fps = None,
     force: Force = False,
     json: Json = False,
 ) -> None:
     """Apply the heading paper's gain, bilateral filter and MSRCR."""
     with running_on(scheduler):
-        emit(shiplab.enhance(inputs, output, steps=step or ("gain", "bilateral", "msrcr"), force=force), json)
+        emit(shiplab.enhance(inputs, output, steps=step or ("gain", "bilateral", "msrcr"), fps=fps, force=force), json)
 
 
 def dehaze(
@@ -84,12 +89,13 @@ def dehaze(
     model: Annotated[str | None, Option(help="An ONNX file from `train dehazer`.")] = None,
     output: Folder = "dehazed",
     scheduler: Scheduler = None,
+    fps: Fps = None,
     force: Force = False,
     json: Json = False,
 ) -> None:
     """Remove haze."""
     with running_on(scheduler):
-        emit(shiplab.dehaze(inputs, output, method=method, model=model, force=force), json)
+        emit(shiplab.dehaze(inputs, output, method=method, model=model, fps=fps, force=force), json)
 
 
 def segment(
@@ -97,27 +103,39 @@ def segment(
     segmenter: SegmenterModel = None,
     output: Folder = "masks",
     scheduler: Scheduler = None,
+    fps: Fps = None,
     force: Force = False,
     json: Json = False,
 ) -> None:
     """Write a mask of the ships."""
     with running_on(scheduler):
-        emit(shiplab.segment(inputs, output, segmenter=segmenter, force=force), json)
+        emit(shiplab.segment(inputs, output, segmenter=segmenter, fps=fps, force=force), json)
 
 
 def detect(
     inputs: Pictures,
     detector: DetectorModel = None,
     min_score: Annotated[float, Option(help="Leave out boxes that score less.")] = 0.4,
+    classes: ClassNames = None,
     ignore: Ignore = None,
     output: Annotated[str | None, Option("--output", "-o", metavar="DIR", help="Write annotated copies here.")] = None,
     scheduler: Scheduler = None,
+    fps: Fps = None,
     force: Force = False,
     json: Json = False,
 ) -> None:
     """Find each ship's box."""
     with running_on(scheduler):
-        found = shiplab.detect(inputs, output, detector=detector, least_score=min_score, ignore=ignore, force=force)
+        found = shiplab.detect(
+            inputs,
+            output,
+            detector=detector,
+            least_score=min_score,
+            ignore=ignore,
+            classes=classes,
+            fps=fps,
+            force=force,
+        )
     if not found:
         say("No ship was found.")
     emit(found, json)

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from shiplab.errors import InputError, check_predictions, check_range, import_extra
+from shiplab.formats.classes import Classes
 from shiplab.formats.datasets import read_labels
 from shiplab.formats.figures import Figure, Panel
 from shiplab.formats.labels import require_outlines
@@ -46,6 +47,7 @@ def benchmark_segment(
     data: PathLike | None = None,
     predictions: PathLike | None = None,
     segmenter: PathLike | Segmenter | None = None,
+    classes: Classes = None,
     seed: int = 0,
 ) -> Results:
     """The IoU of the ship class, picture by picture, on labelled `data` or on unseen renders under each fault.
@@ -55,7 +57,7 @@ def benchmark_segment(
     check_predictions(predictions, data)
     find, labelled = (
         load_segmenter(segmenter, both_ways=True),
-        read_labels(data)[: 24 if quick else None] if data else [],
+        read_labels(data, classes)[: 24 if quick else None] if data else [],
     )
     require_outlines(labelled)
     faults = {

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 
 from shiplab.errors import InputError
-from shiplab.formats.labels import LabelledImage, ship_classes
+from shiplab.formats.classes import Classes, ship_classes
+from shiplab.formats.labels import LabelledImage, run_lengths
 from shiplab.media.files import write_json
 from shiplab.media.images import mask_box
 
@@ -26,20 +27,36 @@ def _unpack_counts(text: str) -> list[int]:
     return counts
 
 
-def read_coco(path: Path, document: dict[str, Any]) -> list[LabelledImage]:
+def _find_image(labels: Path, name: str) -> Path:
+    """Where COCO itself, Roboflow, CVAT and FiftyOne keep a labels file's pictures."""
+    split = labels.stem.removeprefix("instances_")
+    here, above = labels.parent, labels.parent.parent
+    places = [here, here / "images", above / split, above / "images" / split, above / "images", here / "data"]
+    paths = (place / PureWindowsPath(name).as_posix() for place in places)
+    if image := next((path for path in paths if path.exists()), None):
+        return image
+    raise ValueError(f"{name} is not beside it, in images/, in ../{split}/ or in ../images/{split}/")
+
+
+def read_coco(path: Path, document: dict[str, Any], classes: Classes = None) -> list[LabelledImage]:
     """The images of a parsed COCO file. Categories that are not ships are left out."""
     try:
-        ships = ship_classes({category["id"]: category["name"] for category in document.get("categories", [])})
+        names = {category["id"]: str(category["name"]) for category in document.get("categories", [])}
+        ships = set(ship_classes(names, classes, path))
+        annotations = [one for one in document["annotations"] if not names or one["category_id"] in ships]
         by_image = defaultdict(list)
-        for annotation in document["annotations"]:
-            if not ships or annotation["category_id"] in ships:
-                by_image[annotation["image_id"]].append(annotation)
+        for annotation in annotations:
+            by_image[annotation["image_id"]].append(annotation)
         labelled = []
         for entry in document["images"]:
-            boxes, polygons, regions = [], [], []
+            boxes: list[np.ndarray] = []
+            crowds: list[np.ndarray] = []
+            polygons, regions = [], []
             for annotation in by_image[entry["id"]]:
                 outline = annotation.get("segmentation") or []
-                boxes.append(
+                # CVAT, known by its `attributes`, calls every ship that is drawn as a mask a crowd.
+                is_crowd = annotation.get("iscrowd") and "attributes" not in annotation
+                (crowds if is_crowd else boxes).append(
                     (np.reshape(annotation["bbox"], (2, 2)).cumsum(0) / (entry["width"], entry["height"])).ravel()
                 )
                 if isinstance(outline, dict):
@@ -49,13 +66,11 @@ def read_coco(path: Path, document: dict[str, Any]) -> list[LabelledImage]:
                         raise ValueError(f"a region of {entry['file_name']} does not match its size")
                 else:
                     polygons += [np.reshape(part, (-1, 2)) / (entry["width"], entry["height"]) for part in outline]
-            split = path.stem.removeprefix("instances_")
-            places = [path.parent, path.parent / "images", path.parent.parent / split, path.parent.parent / "images"]
-            image = next((p / entry["file_name"] for p in places if (p / entry["file_name"]).exists()), None)
-            if image is None:
-                raise ValueError(f"{entry['file_name']} is not beside it, in images/ or in ../{split}/")
-            labelled.append(LabelledImage(image, tuple(boxes), tuple(polygons), tuple(regions)))
-    except (KeyError, TypeError, ValueError) as error:
+            image = _find_image(path, entry["file_name"])
+            labelled.append(LabelledImage(image, tuple(boxes), tuple(polygons), tuple(regions), crowds=tuple(crowds)))
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path}: cannot be used as COCO labels ({error}).") from error
     return labelled
 
@@ -74,8 +89,7 @@ class CocoImage:
         annotations = []
         for mask in masks:
             if box := mask_box(mask):
-                changes = np.flatnonzero(np.diff(mask.ravel("F"), prepend=False))
-                counts = np.diff(changes, prepend=0, append=mask.size).tolist()
+                counts = run_lengths(mask).tolist()
                 annotations.append(
                     {
                         "bbox": [box[0] + 0.5, box[1] + 0.5, box[2] - box[0], box[3] - box[1]],

@@ -1,7 +1,6 @@
 """A labelled picture, whichever tool labelled it."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,30 +11,14 @@ from PIL import Image, ImageDraw
 from shiplab.errors import InputError
 from shiplab.media.images import as_mask
 
-_KINDS = {"tanker", "carrier", "ferry", "tug", "barge", "yacht", "cargo", "warship", "cruise", "trawler"}
-_OTHERS = {
-    "person",
-    "car",
-    "bird",
-    "buoy",
-    "sky",
-    "sea",
-    "water",
-    "land",
-    "background",
-    "quay",
-    "pier",
-    "wake",
-    "island",
-}
-
 
 @dataclass(frozen=True, slots=True)
 class LabelledImage:
     """An image file and its ships: boxes, with drawn outlines or exact regions where the labels have them.
 
     Boxes (left, top, right, bottom) and polygon corners are fractions of the image's width and height. Regions are
-    column-major run lengths that start on background, as in COCO.
+    column-major run lengths that start on background, as in COCO. `crowds` are boxes round groups of ships that were
+    not labelled one by one: they are in the mask, but a detection there is neither right nor wrong.
     """
 
     image: Path
@@ -43,6 +26,7 @@ class LabelledImage:
     polygons: tuple[np.ndarray, ...] = ()
     regions: tuple[np.ndarray, ...] = ()
     mask_file: Path | None = None
+    crowds: tuple[np.ndarray, ...] = ()
 
     @property
     def is_exact(self) -> bool:
@@ -77,13 +61,9 @@ def require_outlines(labelled: Iterable[LabelledImage]) -> None:
         raise InputError(f"{boxed.image}: is labelled with a box, not an outline. Export polygon labels.")
 
 
-def ship_classes(names: Mapping[int, str]) -> list[int]:
-    """The classes to keep: those named as ships. Empty means all, when none is named as anything else."""
-
-    def named(words: set[str]) -> list[int]:
-        return [number for number, name in names.items() if words & set(re.findall("[a-z]+", name.lower()))]
-
-    return named({"ship", "ships", "boat", "boats", "vessel", "hull", "sailboat", *_KINDS}) if named(_OTHERS) else []
+def run_lengths(mask: np.ndarray) -> np.ndarray:
+    """A boolean mask as a region."""
+    return np.diff(np.flatnonzero(np.diff(mask.ravel("F"), prepend=False)), prepend=0, append=mask.size)
 
 
 def box_of(corners: np.ndarray) -> np.ndarray:

@@ -31,6 +31,23 @@ def thread_count() -> int:
     return int(setting)
 
 
+def _bind_libraries() -> None:
+    """Hold OpenCV and BLAS to `SHIPLAB_THREADS` too, whether they are loaded yet or not."""
+    import cv2
+    from threadpoolctl import ThreadpoolController
+
+    threads = thread_count()
+    cv2.setNumThreads(threads)
+    for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"):
+        os.environ.setdefault(name, str(threads))
+    for library in ThreadpoolController().lib_controllers:
+        library.set_num_threads(min(library.num_threads or threads, threads))
+
+
+if os.environ.get("SHIPLAB_THREADS"):
+    _bind_libraries()
+
+
 @cache
 def _pool(threads: int, process_id: int) -> ThreadPoolExecutor:
     """Keyed by process, because a forked child inherits a pool but not its threads."""

@@ -38,7 +38,7 @@ def demo(output: PathLike = "shiplab-demo", *, seed: int = 0, force: bool = Fals
     with claim("demo", [library_file, preview_path(library_file), camera_file, photo, overlay], force=force):
         mesh = load_mesh("cargo")
         write_library(build_library(mesh), library_file)
-        write_text(camera_file, camera_to_toml(camera))
+        write_text(camera_file, camera_to_toml(camera.exact()))
         write_image(photo, photograph(mesh, camera, pose, "clear", "coast", seed).image)
         with tempfile.TemporaryDirectory() as scratch:
             result = heading(photo, library_file, camera=camera_file, overlay=scratch)[0]

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from shiplab.errors import check_range
+from shiplab.formats.classes import Classes
 from shiplab.media.executor import imap, progress
-from shiplab.media.files import Inputs, PathLike, expand, output_paths
+from shiplab.media.files import Inputs, PathLike, expand
 from shiplab.media.guard import claim
 from shiplab.media.images import IMAGE_SUFFIXES, as_image, draw_box, write_image
-from shiplab.media.video import VIDEO_SUFFIXES, Video, VideoFrame, is_video, video_writer
-from shiplab.pipelines.inputs import each_input, load_ignored
+from shiplab.media.video import VIDEO_SUFFIXES, Video, VideoFrame, is_video, source_name, video_writer
+from shiplab.pipelines.inputs import copy_paths, each_input, load_ignored
 from shiplab.vision.detections import DEFAULT_SCORE, Detector
 from shiplab.vision.detector import load_detector
 
@@ -37,11 +38,16 @@ def detect(
     detector: PathLike | Detector | None = None,
     least_score: float = DEFAULT_SCORE,
     ignore: PathLike | np.ndarray | None = None,
+    classes: Classes = None,
+    fps: float | None = None,
     force: bool = False,
 ) -> list[Detected]:
-    """One record a ship. `ignore` is a mask of regions to leave out, and `output` a folder for annotated copies."""
+    """One record a ship. `ignore` is a mask of regions to leave out, and `output` a folder for annotated copies.
+
+    `classes` names those of another tool's model that are ships. `fps` is for video that has no timestamps.
+    """
     check_range("--min-score", least_score, 0, 1, above=True)
-    find, ignored = load_detector(detector), load_ignored(ignore)
+    find, ignored = load_detector(detector, classes), load_ignored(ignore)
 
     def look(name: str | None, image: np.ndarray, frame: VideoFrame | None = None) -> tuple[list[Detected], np.ndarray]:
         found = find(image, least_score).outside(ignored(image.shape))
@@ -57,30 +63,29 @@ def detect(
     if isinstance(inputs, np.ndarray):
         return look(None, as_image(inputs))[0]
     sources = expand(inputs, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
-    targets = (
-        None if output is None else output_paths(sources, output, [".mp4" if is_video(s) else ".png" for s in sources])
-    )
+    names = [source_name(source) for source in sources]
+    targets = None if output is None else copy_paths(sources, output)
 
     def through(video: Video, index: int) -> Iterator[Detected]:
-        looks = imap(lambda frame: (*look(sources[index], frame.image, frame), frame.time_s), video)
+        looks = imap(lambda frame: (*look(names[index], frame.image, frame), frame.time_s), video)
         with video_writer(targets[index], video.fps) if targets else nullcontext() as write:
             for records, picture, time_s in progress(looks, "Detecting", video.frame_count):
                 yield from records
                 if write:
                     write(picture, time_s)
         if video.loss:
-            yield Detected(sources[index], status="error", message=f"{video.name}: {video.loss}.")
+            yield Detected(names[index], status="error", message=f"{video.name}: {video.loss}.")
 
     def work(index: int) -> list[Detected]:
         if is_video(sources[index]):
-            return list(through(Video(sources[index]), index))
+            return list(through(Video(sources[index], fps), index))
         records, picture = look(sources[index], as_image(sources[index]))
         if targets:
             write_image(targets[index], picture)
         return records
 
     def failed(index: int, why: str) -> Detected:
-        return Detected(sources[index], status="error", message=why)
+        return Detected(names[index], status="error", message=why)
 
     with claim("detect", targets or (), inputs=(sources, ignore), force=force):
         return list(each_input(work, failed, range(len(sources)), "Detecting"))

@@ -1,5 +1,6 @@
 """What commands accept in place of an object: the path of its file."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -11,8 +12,9 @@ from shiplab.errors import InputError
 from shiplab.formats.labelme import read_labelme
 from shiplab.geometry.camera import Camera
 from shiplab.media.executor import imap
-from shiplab.media.files import PathLike, read_text
+from shiplab.media.files import PathLike, output_paths, read_text
 from shiplab.media.images import as_mask, resize
+from shiplab.media.video import is_video, source_name
 
 Item = TypeVar("Item")
 Record = TypeVar("Record")
@@ -39,8 +41,11 @@ def load_ignored(source: PathLike | np.ndarray | None) -> Callable[[tuple[int, .
     """Read a mask of regions to ignore, which are its light parts. The result gives it at any frame's shape."""
     if source is None:
         return lambda shape: None
-    is_labelme = not isinstance(source, np.ndarray) and Path(source).suffix.lower() == ".json"
-    mask = load_mask(source) if is_labelme else as_mask(source, either_way=False)
+    if not isinstance(source, np.ndarray) and Path(source).suffix.lower() == ".json":
+        labelled, size = read_labelme(source, every_shape=True)
+        mask = labelled.mask(size)
+    else:
+        mask = as_mask(source, either_way=False)
 
     @cache
     def at(shape: tuple[int, ...]) -> np.ndarray:
@@ -51,6 +56,12 @@ def load_ignored(source: PathLike | np.ndarray | None) -> Callable[[tuple[int, .
         return resize(mask, (shape[1], shape[0])) > 127
 
     return at
+
+
+def copy_paths(sources: Sequence[str], folder: PathLike) -> list[Path]:
+    """Where each picture's or video's changed copy goes. A stream's is named by its host, never by its path."""
+    names = [re.sub(r"\W+", "-", source_name(s)).strip("-") if "://" in s else s for s in sources]
+    return output_paths(names, folder, [".mp4" if is_video(source) else ".png" for source in sources])
 
 
 def each_input(

@@ -12,11 +12,11 @@ import numpy as np
 
 from shiplab.errors import InputError, check_choice
 from shiplab.media.executor import imap, progress
-from shiplab.media.files import Inputs, PathLike, expand, output_paths
+from shiplab.media.files import Inputs, PathLike, expand
 from shiplab.media.guard import claim
 from shiplab.media.images import IMAGE_SUFFIXES, as_image, write_image
-from shiplab.media.video import VIDEO_SUFFIXES, Video, VideoFrame, is_video, video_writer
-from shiplab.pipelines.inputs import each_input
+from shiplab.media.video import VIDEO_SUFFIXES, Video, VideoFrame, is_video, source_name, video_writer
+from shiplab.pipelines.inputs import copy_paths, each_input
 from shiplab.vision.degradation import Degradation
 from shiplab.vision.dehazers import make_dehazer
 from shiplab.vision.enhancement import STEPS, enhance_image
@@ -41,6 +41,7 @@ def _convert(
     inputs: Source,
     output: PathLike,
     change_for: Callable[[int, str | None], Change],
+    fps: float | None,
     force: bool,
     *,
     in_order: bool = False,
@@ -49,7 +50,7 @@ def _convert(
     if isinstance(inputs, np.ndarray):
         return change_for(0, None)(VideoFrame(1, 0.0, as_image(inputs)))
     sources = expand(inputs, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
-    targets = output_paths(sources, output, [".mp4" if is_video(source) else ".png" for source in sources])
+    targets = copy_paths(sources, output)
 
     def work(index: int) -> list[Written]:
         source, target = sources[index], targets[index]
@@ -57,15 +58,15 @@ def _convert(
         if not is_video(source):
             write_image(target, change(VideoFrame(1, 0.0, as_image(source))))
             return [Written(source, str(target))]
-        video = Video(source)
+        video = Video(source, fps)
         changed = (map if in_order else imap)(lambda frame: (as_image(change(frame)), frame.time_s), video)
         with video_writer(target, video.fps) as write:
-            for image, time_s in progress(changed, Path(source).name, video.frame_count):
+            for image, time_s in progress(changed, Path(video.name).name, video.frame_count):
                 write(image, time_s)
-        return [Written(source, str(target), message=video.loss)]
+        return [Written(video.name, str(target), message=video.loss)]
 
     def failed(index: int, why: str) -> Written:
-        return Written(sources[index], None, "error", why)
+        return Written(source_name(sources[index]), None, "error", why)
 
     with claim(command, targets, inputs=sources, force=force):
         return list(each_input(work, failed, range(len(sources)), "Writing"))
@@ -95,6 +96,7 @@ def degrade(
     blur_px: float = 0.0,
     jpeg: int | None = None,
     seed: int = 0,
+    fps: float | None = None,
     force: bool = False,
 ) -> Any:
     """Add the faults that `Degradation` describes. The n-th input uses `seed + n`, counting from 0."""
@@ -108,17 +110,22 @@ def degrade(
             frame.image, frame.number - 1, depth if depth is None or depth.shape == frame.image.shape[:2] else None
         )
 
-    return _convert("degrade", inputs, output, change_for, force)
+    return _convert("degrade", inputs, output, change_for, fps, force)
 
 
 def enhance(
-    inputs: Source, output: PathLike = "enhanced", *, steps: Sequence[str] = tuple(STEPS), force: bool = False
+    inputs: Source,
+    output: PathLike = "enhanced",
+    *,
+    steps: Sequence[str] = tuple(STEPS),
+    fps: float | None = None,
+    force: bool = False,
 ) -> Any:
     """Apply the heading paper's `gain`, `bilateral` and `msrcr`, or some of them."""
     for step in steps:
         check_choice("--step", step, STEPS)
     return _convert(
-        "enhance", inputs, output, lambda index, path: lambda frame: enhance_image(frame.image, steps), force
+        "enhance", inputs, output, lambda index, path: lambda frame: enhance_image(frame.image, steps), fps, force
     )
 
 
@@ -128,6 +135,7 @@ def dehaze(
     *,
     method: str = "airlight",
     model: PathLike | None = None,
+    fps: float | None = None,
     force: bool = False,
 ) -> Any:
     """Remove haze by one of `dehazers.METHODS`. `model` is a file from `shiplab train dehazer`."""
@@ -137,11 +145,16 @@ def dehaze(
         dehazer = make_dehazer(method, model)
         return lambda frame: dehazer(frame.image, frame.time_s)
 
-    return _convert("dehaze", inputs, output, change_for, force, in_order=True)
+    return _convert("dehaze", inputs, output, change_for, fps, force, in_order=True)
 
 
 def segment(
-    inputs: Source, output: PathLike = "masks", *, segmenter: PathLike | Segmenter | None = None, force: bool = False
+    inputs: Source,
+    output: PathLike = "masks",
+    *,
+    segmenter: PathLike | Segmenter | None = None,
+    fps: float | None = None,
+    force: bool = False,
 ) -> Any:
     """Mark every ship with 255 on 0, at the input's size."""
     find = load_segmenter(segmenter, both_ways=True)
@@ -150,5 +163,6 @@ def segment(
         inputs,
         output,
         lambda index, path: lambda frame: (paste(find(frame.image), frame.image.shape) > 127) * np.uint8(255),
+        fps,
         force,
     )

@@ -184,7 +184,7 @@ def _frame_drawer(library: Library, folder: Path, look: Look, force: bool) -> It
 
         def draw_all() -> None:
             if not (folder / "camera.toml").exists():
-                write_text(folder / "camera.toml", camera_to_toml(camera))
+                write_text(folder / "camera.toml", camera_to_toml(camera.exact()))
             if not (folder / "poses.csv").exists():
                 write_csv(folder / "poses.csv", rows)
             missing = [index for index, name in enumerate(names) if not (folder / "images" / name).exists()]

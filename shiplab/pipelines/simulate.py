@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,6 @@ import numpy as np
 from shiplab.errors import check_choice
 from shiplab.formats.ais import iso_time
 from shiplab.formats.mot import mot_line
-from shiplab.geometry.camera import Calibration
 from shiplab.geometry.camera_file import camera_to_toml
 from shiplab.media.executor import ahead, progress
 from shiplab.media.files import PathLike, claim_run, csv_writer, text_writer, write_text
@@ -77,7 +76,7 @@ def _film(
     scene: Scenario, simulation: Simulation, faults: dict[float, Degradation], videos: dict[float, Path], folder: Path
 ) -> None:
     start_s = scene.start.timestamp()
-    write_text(folder / "camera.toml", camera_to_toml(replace(simulation.camera, calibration=Calibration())))
+    write_text(folder / "camera.toml", camera_to_toml(simulation.camera.exact()))
     if lines := simulation.ais_lines():
         write_text(folder / "ais.nmea", "".join(lines))
     with ExitStack() as stack:

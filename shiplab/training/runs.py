@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from shiplab.errors import InputError, check_choice, import_extra
-from shiplab.formats.datasets import _HELD_OUT, read_labels
+from shiplab.formats.datasets import read_labels, training_files
 from shiplab.formats.labels import LabelledImage, require_outlines
 from shiplab.media.executor import imap
 from shiplab.media.files import PathLike
@@ -87,12 +87,7 @@ def train_detector(
 
 def _pictures_in(source: PathLike) -> list[LabelledImage]:
     """The folder's pictures, less its validation and test splits."""
-    return [
-        LabelledImage(path)
-        for path in sorted(Path(source).rglob("[!.]*"))
-        if path.suffix.lower() in IMAGE_SUFFIXES
-        and _HELD_OUT.isdisjoint(part.lower() for part in path.relative_to(source).parts[:-1])
-    ]
+    return [LabelledImage(path) for path in training_files(source) if path.suffix.lower() in IMAGE_SUFFIXES]
 
 
 def train_dehazer(

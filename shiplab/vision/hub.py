@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shiplab.errors import InputError, import_extra
-from shiplab.formats.labels import ship_classes
+from shiplab.formats.classes import Classes, ship_classes
 from shiplab.media.images import mask_box
 from shiplab.vision.detections import Detections
 from shiplab.vision.segmenter import Segment, Segmenter
@@ -33,7 +33,7 @@ def _pretrained(name: str, processor: str, model: str) -> tuple[Any, Any]:
 def _ships(result: dict[str, Any], classes: list[int], least_score: float) -> Detections:
     """From corner-origin boxes with labels, as transformers and torchvision both give them."""
     found = Detections(result["boxes"].numpy().astype(float) - 0.5, result["scores"].numpy().astype(float))
-    wanted = (found.scores >= least_score) & (np.isin(result["labels"].numpy(), classes) if classes else True)
+    wanted = (found.scores >= least_score) & np.isin(result["labels"].numpy(), classes)
     return found.select(np.flatnonzero(wanted)[np.argsort(-found.scores[wanted], kind="stable")])
 
 
@@ -63,9 +63,9 @@ class SamSegmenter:
 class HubDetector:
     """Any object detector that transformers loads, such as facebook/detr-resnet-50."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, classes: Classes = None) -> None:
         self.processor, self.model = _pretrained(name, "AutoImageProcessor", "AutoModelForObjectDetection")
-        self._classes = ship_classes(self.model.config.id2label)
+        self._classes = ship_classes(self.model.config.id2label, classes, name)
 
     def __call__(self, image: np.ndarray, least_score: float) -> Detections:
         """The ships in an RGB uint8 image that score at least this, the surest first."""
@@ -80,7 +80,7 @@ class HubDetector:
 class TorchvisionDetector:
     """The speed paper's baselines, with torchvision's COCO weights, which it downloads on first use."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, classes: Classes = None) -> None:
         models = import_extra("torchvision.models", "hub")
         weights = models.get_model_weights(TORCHVISION_MODELS[name]).DEFAULT
         try:
@@ -89,7 +89,7 @@ class TorchvisionDetector:
             raise InputError(
                 f"--detector {name}: its weights cannot be downloaded from {weights.url} ({error})."
             ) from error
-        self._classes = ship_classes(dict(enumerate(weights.meta["categories"])))
+        self._classes = ship_classes(dict(enumerate(weights.meta["categories"])), classes, name)
 
     def __call__(self, image: np.ndarray, least_score: float) -> Detections:
         """The ships in an RGB uint8 image that score at least this, the surest first."""

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from shiplab import InputError
 from shiplab.formats.coco import CocoImage, write_coco
 from shiplab.formats.datasets import read_labels
-from shiplab.formats.labels import ship_classes
 from shiplab.formats.mot import mot_line, read_mot
 from shiplab.formats.yolo import read_yolo, write_yolo
 from shiplab.media.images import iou, write_image
@@ -50,11 +49,6 @@ def test_yolo_boxes_are_read_and_pixels_are_refused(tmp_path):
     (tmp_path / "a.txt").write_text("0 320 200 50 20\n")
     with pytest.raises(InputError, match="line 1 lies outside"):
         read_yolo(tmp_path / "a.png", tmp_path / "a.txt")
-
-
-def test_kinds_of_ship_are_all_kept_and_other_things_are_not():
-    assert ship_classes({0: "container ship", 1: "aircraft carrier", 2: "dredger"}) == []
-    assert ship_classes({0: "person", 8: "boat", 9: "traffic light"}) == [8]
 
 
 @given(st.lists(st.floats(0, 4000), min_size=4, max_size=4), st.sampled_from([",", ";", "\t", " ", ", "]))
