@@ -14,7 +14,7 @@ import shiplab
 from shiplab.formats.mot import MotRows
 from shiplab.geometry.angles import wrap_180
 from shiplab.geometry.site import KNOT_M_S
-from shiplab.tracking.hull import hull_pixels
+from shiplab.motion.hull import hull_pixels
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"

@@ -10,10 +10,10 @@ from scipy.optimize import least_squares
 from shiplab.geometry.camera import Calibration, Camera
 from shiplab.geometry.sea import above_horizon_px, sea_to_pixels
 from shiplab.geometry.site import to_geographic
-from shiplab.tracking import hull
-from shiplab.tracking.ais_match import AisShip
-from shiplab.tracking.hull_terms import crisply_outlined, waterline_sigma_px
-from shiplab.tracking.samples import Sample
+from shiplab.motion import hull
+from shiplab.motion.ais_ships import AisShip
+from shiplab.motion.terms import crisply_outlined, waterline_sigma_px
+from shiplab.tracking.observations import Observation
 
 # The unknowns: the five that `Camera.nudged` takes, then these. A rough camera is believed to within the sigmas.
 UNKNOWNS = ("azimuth_deg", "pitch_deg", "roll_deg", "height_m", "focal_px", "east_m", "north_m", "clock_offset_s")
@@ -33,7 +33,7 @@ class Landmarks:
 class _Passage:
     """One track of one AIS ship, thinned to measurements that are roughly independent."""
 
-    def __init__(self, samples: Sequence[Sample], ship: AisShip, camera: Camera) -> None:
+    def __init__(self, samples: Sequence[Observation], ship: AisShip, camera: Camera) -> None:
         samples = [s for s in samples if np.isfinite(ship.age_s(np.array([s.time_s]))[0])]
         outlined = [sample for sample, _ in crisply_outlined(samples)]
         samples = outlined if len(outlined) > 0.1 * len(samples) else samples
@@ -102,7 +102,7 @@ def solve_camera(
     sigmas: np.ndarray,
     horizon_px: np.ndarray | None,
     landmarks: Landmarks | None,
-    passages: Sequence[tuple[Sequence[Sample], AisShip]],
+    passages: Sequence[tuple[Sequence[Observation], AisShip]],
     turn_deg: float = 0.0,
 ) -> Solution:
     """The camera that best explains the evidence, starting from `rough` turned by `turn_deg`."""

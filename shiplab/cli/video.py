@@ -1,12 +1,11 @@
 """`shiplab track`."""
 
-import signal
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 import shiplab
-from shiplab.cli.options import CameraFile, DetectorModel, Folder, Fps, Ignore, Json
+from shiplab.cli.options import CameraFile, DetectorModel, Folder, Force, Fps, Ignore, Json
 from shiplab.cli.output import emit, say
 
 Ais = Annotated[list[str] | None, Option("--ais", metavar="PATH", help="An AIS log, or a folder of them.")]
@@ -43,7 +42,11 @@ def track(
     start: Start = None,
     detector: DetectorModel = None,
     segmenter: Annotated[str | None, Option(metavar="MODEL.onnx", help="A file from train segmenter.")] = None,
+    heading: Annotated[bool, Option(help="Read each ship's heading from its appearance.")] = True,
     ignore: Ignore = None,
+    min_score: Annotated[
+        float | None, Option(help="The score from which a box is a ship even at rest. The detector's own by default.")
+    ] = None,
     dehaze: Annotated[str, Option(help="auto, on or off.")] = "auto",
     water_level: Annotated[
         float, Option(metavar="M", help="How far the water is above the level of the camera file.")
@@ -52,10 +55,10 @@ def track(
     speed_method: Annotated[str, Option(help="hull or paper.")] = "hull",
     library: Annotated[str | None, Option(metavar="LIB.h5", help="Fit this hull for heading, turn and drift.")] = None,
     pictures: Annotated[bool, Option(help="Write the annotated video and the figures.")] = True,
+    force: Force = False,
     json: Json = False,
 ) -> None:
-    """Track ships, and measure their positions, speeds and courses."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # being asked to stop keeps the rows, as Ctrl-C does
+    """Track ships, and measure their positions, speeds and headings."""
     run = shiplab.track(
         video,
         output,
@@ -66,13 +69,16 @@ def track(
         start=start,
         detector=detector,
         segmenter=segmenter,
+        heading=heading,
         ignore=ignore,
+        min_score=min_score,
         dehaze=dehaze,
         water_level_m=water_level,
         tracker=tracker,
         speed_method=speed_method,
         library=library,
         pictures=pictures,
+        force=force,
     )
     emit(run.ships, json, _COLUMNS)
     for note in run.notes:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from shiplab.ais.files import read_ais
 from shiplab.evaluation.clips import Clip, Remembering, find_clips, simulated_clips, tracked
 from shiplab.evaluation.track_scores import paired_states
-from shiplab.formats.ais import read_ais
 from shiplab.formats.figures import Figure, Panel
 from shiplab.formats.mot import read_mot
 from shiplab.formats.results import Results, Row, Table, column, grouped, interval

@@ -10,7 +10,7 @@ from shiplab.formats.mot import read_mot
 from shiplab.formats.results import Results, Row, Table, column, grouped, interval
 from shiplab.media.executor import run
 from shiplab.media.files import PathLike
-from shiplab.pipelines.observe import TRACKERS
+from shiplab.pipelines.parts import TRACKERS
 from shiplab.renderer.scene.scenario import PAPER_SCENARIOS
 
 

@@ -13,6 +13,14 @@ from shiplab.formats.tables import number
 from shiplab.media.files import PathLike, read_text
 
 _ORIGIN = 1.5
+_FRAME_COLUMN = "frame frameid frameidx frameindex framenumber frameno"
+_ID_COLUMN = "id trackid trackerid objectid"
+_SCORE_COLUMN = "score conf confidence"
+_BOX_COLUMNS = {
+    "corners": ("x1 xmin minx left xtl", "y1 ymin miny top ytl", "x2 xmax maxx right xbr", "y2 ymax maxy bottom ybr"),
+    "centre": ("cx xc xcenter xcentre centerx", "cy yc ycenter ycentre centery", "width w", "height h"),
+    "size": ("left x1 xmin x", "top y1 ymin y", "width w", "height h"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,24 +52,48 @@ def box_of_row(left: float, top: float, width: float, height: float) -> np.ndarr
     return np.array([left, top, left + width, top + height]) - _ORIGIN
 
 
+def _columns(path: PathLike, header: list[str]) -> tuple[str, list[int | None]]:
+    """How a header gives boxes, and where its frame, id, four numbers and score are."""
+    names = [re.sub(r"^b?box|^bb|[^a-z0-9]", "", name.lower()) for name in header]
+
+    def place(spellings: str) -> int | None:
+        return next((names.index(name) for name in spellings.split() if name in names), None)
+
+    for form, spellings in _BOX_COLUMNS.items():
+        if None not in (box := [place(own) for own in spellings]):
+            unnamed = None if max(box) != 5 or place("class classid cls label") == 6 else 6  # type: ignore[type-var]
+            return form, [place(_FRAME_COLUMN) or 0, place(_ID_COLUMN), *box, place(_SCORE_COLUMN) or unnamed]
+    if place(_BOX_COLUMNS["corners"][2]) is not None:
+        raise InputError(f"{path}: its header names a box's right side, but not all of x1, y1, x2 and y2.")
+    return "size", list(range(7))
+
+
 def read_mot(path: PathLike) -> MotRows:
-    """Read detections, tracks or truth. A missing or negative score counts as 1."""
+    """Read detections, tracks or truth. A header may name other columns. A missing or negative score counts as 1."""
     rows: list[list[float]] = []
-    for line_number, line in enumerate(read_text(path).splitlines(), 1):
-        cells = [cell.strip('" ') for cell in re.split(next((s for s in ";\t," if s in line), " +"), line.strip())]
+    form, places = _columns(path, [])
+    text = read_text(path)
+    for line_number, line in enumerate(text.splitlines(), 1):
+        parts = re.split(next((s for s in ";\t," if s in line), " +"), line.strip().lstrip("# "))
+        cells = [cell.strip('" ') for cell in parts]
+        if not rows and len(cells) > 4 and not re.fullmatch(r"[-+\d.,e]*", cells[0]):
+            form, places = _columns(path, cells)
         if not any(cells) or line.startswith("#") or (not rows and not re.fullmatch(r"[-+\d.,e]+", cells[0])):
             continue
         try:
-            frame, identity, left, top, width, height, score = [*map(number, cells[:7]), None][:7]
-            if None in (frame, left, top, width, height) or frame % 1 or min(frame, width, height) < 0:  # type: ignore[operator,type-var]
+            frame, identity, *four, score = (None if k is None or k >= len(cells) else number(cells[k]) for k in places)
+            first, second = np.reshape(np.array(four, float), (2, 2))
+            size = second - first if form == "corners" else second
+            if frame is None or frame % 1 or frame < 0 or not np.all(size + 0 * first >= 0):
                 raise ValueError(line)
         except ValueError:
             raise InputError(
-                f"{path}: line {line_number} must start frame, id, left, top, width, height, with no negative size."
+                f"{path}: line {line_number} must start frame, id, left, top, width, height, or be as its header "
+                "says, with no negative size."
             ) from None
-        box = box_of_row(left, top, width, height)  # type: ignore[arg-type]
-        rows.append([frame, -1 if identity is None else identity, *box, 1 if score is None or score < 0 else score])  # type: ignore[list-item]
-    if not rows and read_text(path).strip():
+        box = box_of_row(*(first - size / 2 if form == "centre" else first), *size)
+        rows.append([frame, -1 if identity is None else identity, *box, 1 if score is None or score < 0 else score])
+    if not rows and text.strip():
         raise InputError(f"{path}: has no MOTChallenge rows of frame, id, left, top, width, height.")
     return MotRows.of(rows)
 

@@ -2,9 +2,11 @@
 
 import csv
 import itertools
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,55 +14,66 @@ from shiplab.formats.mot import box_of_row
 from shiplab.media.executor import ahead, progress
 from shiplab.media.images import draw_box
 from shiplab.media.video import Video, VideoFrame, video_writer
+from shiplab.motion.states import ShipState
 
-_SMALL_COPY = ".annotating.mp4"
 _WIDTH = 1280
 _COLORS = ((70, 230, 110), (255, 200, 60), (110, 200, 255), (255, 130, 200), (255, 140, 90))
 
 
-def _copying(video: Video, path: Path) -> Iterator[VideoFrame]:
-    with video_writer(path, video.fps, preset="ultrafast", quality=22) as write, suppress(GeneratorExit):
-        for frame in video.of_one_size():
-            if frame.number == 1:
-                (height, width), scale = frame.grey.shape, min(_WIDTH / frame.grey.shape[1], 1)
-            write(frame.scaled((2 * round(width * scale / 2), 2 * round(height * scale / 2))), frame.time_s)
-            yield frame
+class SmallCopy:
+    """`frames` are the video's, while another thread writes their small copy. It is whole once they end."""
+
+    def __init__(self, video: Video, path: Path) -> None:
+        self.path = path
+        self.scale = 1.0
+        self.frames = ahead(self._copying(video), 12)
+
+    def _copying(self, video: Video) -> Iterator[VideoFrame]:
+        with video_writer(self.path, video.fps, preset="ultrafast", quality=22) as write, suppress(GeneratorExit):
+            for frame in video.of_one_size():
+                height, width = frame.grey.shape
+                self.scale = min(_WIDTH / width, 1)
+                write(
+                    frame.scaled((2 * round(width * self.scale / 2), 2 * round(height * self.scale / 2))), frame.time_s
+                )
+                yield frame
 
 
 @contextmanager
-def copied(video: Video, folder: Path) -> Iterator[Iterator[VideoFrame]]:
-    """The video's frames, while another thread writes their small copy. It is whole once they end."""
-    try:
-        with closing(ahead(_copying(video, folder / _SMALL_COPY), 12)) as frames:
-            yield frames
-    finally:
-        (folder / _SMALL_COPY).unlink(missing_ok=True)
+def copied(video: Video, folder: Path) -> Iterator[SmallCopy]:
+    """A small copy that lasts for the block. It is kept in the run's folder, as a long video's outgrows memory."""
+    with tempfile.TemporaryDirectory(prefix=".annotating-", dir=folder) as scratch:
+        copy = SmallCopy(video, Path(scratch, "copy.mp4"))
+        with closing(copy.frames):
+            yield copy
 
 
-def annotate(folder: Path, frame_width: int) -> None:
+def _draw(picture: np.ndarray, box: np.ndarray, row: Mapping[str, Any]) -> None:
+    units = (("speed_kn", "{:.1f} kn"), ("heading_deg", "{:.0f} deg"), ("mmsi", "{:.0f}"))
+    values = [form.format(float(row[key])) for key, form in units if row[key] not in (None, "")]
+    draw_box(picture, box, "  ".join([str(row["track_id"]), *values]), _COLORS[int(row["track_id"]) % len(_COLORS)])
+
+
+def draw_states(picture: np.ndarray, states: Iterable[ShipState], scale: float = 1.0) -> None:
+    """Box and label ships on a picture that is their frame at this scale."""
+    for state in states:
+        _draw(picture, np.multiply(state.box, scale), state.record())
+
+
+def annotate(copy: SmallCopy, folder: Path) -> None:
     """Draw the written rows on the small copy. They are read back in step with it, so memory stays flat."""
-    video, scale = Video(folder / _SMALL_COPY), min(_WIDTH / frame_width, 1)
+    video = Video(copy.path)
     with (
         (folder / "tracks.csv").open(encoding="utf-8", newline="") as table,
         (folder / "tracks.txt").open(encoding="utf-8") as boxes,
         video_writer(folder / "annotated.mp4", video.fps, preset="ultrafast", quality=25) as write,
     ):
-        by_frame = itertools.groupby(
-            zip(csv.DictReader(table), csv.reader(boxes), strict=True), lambda pair: int(pair[0]["frame"])
-        )
+        pairs = zip(csv.DictReader(table), csv.reader(boxes), strict=True)
+        by_frame = itertools.groupby(pairs, lambda pair: int(pair[0]["frame"]))
         number, rows = next(by_frame, (np.inf, iter(())))
         for frame in progress(video, "Annotating", video.frame_count):
-            picture = frame.image
             while number <= frame.number:
                 for row, cells in rows if number == frame.number else ():
-                    speed = row["speed_kn"] and f"{float(row['speed_kn']):.1f} kn"
-                    heading = row["heading_deg"] and f"{float(row['heading_deg']):.0f} deg"
-                    label = "  ".join(filter(None, (row["track_id"], speed, heading, row["mmsi"])))
-                    draw_box(
-                        picture,
-                        box_of_row(*map(float, cells[2:6])) * scale,
-                        label,
-                        _COLORS[int(row["track_id"]) % len(_COLORS)],
-                    )
+                    _draw(frame.image, box_of_row(*map(float, cells[2:6])) * copy.scale, row)
                 number, rows = next(by_frame, (np.inf, iter(())))
-            write(picture, frame.time_s)
+            write(frame.image, frame.time_s)

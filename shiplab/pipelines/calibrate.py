@@ -1,7 +1,6 @@
 """`shiplab calibrate`: a camera file from the horizon, known points, AIS, or any mix."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -24,13 +23,14 @@ from shiplab.media.executor import progress
 from shiplab.media.files import Inputs, PathLike, protect_inputs, write_text
 from shiplab.media.images import IMAGE_SUFFIXES, as_image, draw_label, write_image
 from shiplab.media.video import Video
+from shiplab.motion import hull
+from shiplab.motion.ais_match import Tolerance, match_ships
+from shiplab.motion.ais_ships import AisShip
+from shiplab.pipelines.footage import Footage
 from shiplab.pipelines.inputs import load_camera
-from shiplab.pipelines.track import load_ais, make_observer
-from shiplab.tracking import hull
-from shiplab.tracking.ais_match import AisShip, Tolerance, match_ships
-from shiplab.tracking.pieces import join_pieces
-from shiplab.tracking.samples import Sample
-from shiplab.tracking.spurious import has_moved, is_spurious
+from shiplab.pipelines.monitor import Monitor
+from shiplab.pipelines.track import load_ais
+from shiplab.tracking.observations import Observation, Track, has_moved
 from shiplab.vision.detections import Detector
 
 _COLUMNS = {
@@ -89,20 +89,15 @@ def _tracks(
     fps: float | None,
     detector: PathLike | Detector | None,
     camera: Camera,
-) -> dict[int, list[Sample]]:
-    observer, tracks = make_observer(video, detections, fps, detector, camera)[0], defaultdict(list)
-    for tick in progress(observer, "Watching ships", observer.video.frame_count if observer.video else None):
-        if tick.time_s > _LONGEST_S:
+) -> dict[int, Track]:
+    footage = Footage(video, detections, fps)
+    monitor = Monitor(camera.exact(), detector=detector, viewpoint=False, lag_s=math.inf)
+    for frame in progress(footage, "Watching ships", footage.frame_count):
+        if frame.time_s > _LONGEST_S:
             break
-        for track, sample in tick.samples.items():
-            tracks[track].append(sample)
-    whole = join_pieces(tracks, ())
+        monitor.observe(frame.picture, frame.time_s, frame.detections)
     ships = {
-        track: samples
-        for track, samples in whole.items()
-        if samples[-1].confirmed
-        and samples[-1].time_s - samples[0].time_s >= 5
-        and not is_spurious(track, whole, observer.step_s)
+        track: samples for track, samples in monitor.tracks().items() if samples[-1].time_s - samples[0].time_s >= 5
     }
     # With a rough camera, anything that stands still passes for one of a harbour's many moored ships.
     return {track: samples for track, samples in ships.items() if has_moved(samples, 0.05)} or ships
@@ -113,7 +108,7 @@ def _overlay(
     solution: Solution,
     horizon: np.ndarray | None,
     marks: Landmarks | None,
-    passages: Sequence[tuple[Sequence[Sample], AisShip]],
+    passages: Sequence[tuple[Sequence[Observation], AisShip]],
 ) -> np.ndarray:
     """What was measured in green, and where the solved camera puts it in red."""
     camera, picture = solution.camera, image.copy()

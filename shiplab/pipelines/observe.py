@@ -1,152 +1,129 @@
-"""From frames, or another tool's detections, to each track's samples."""
+"""From frames, or another tool's detections, to each track's observations."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from shiplab.formats.mot import MotRows
-from shiplab.geometry.camera import Camera, guessed_camera
-from shiplab.geometry.sea import sea_to_pixels
-from shiplab.library.library import Library
-from shiplab.media.files import PathLike
-from shiplab.media.video import Video, VideoFrame
+from shiplab.errors import InputError
+from shiplab.geometry.camera import Camera
+from shiplab.media.video import VideoFrame
 from shiplab.pipelines.close_looks import CloseLooks
-from shiplab.tracking.samples import Sample
-from shiplab.tracking.shake import STILL, Steadier, first_offset, moved
-from shiplab.tracking.ship_tracker import ShipTracker
-from shiplab.tracking.trackers import DeepSort, Sort, Tracker
+from shiplab.pipelines.view import View
+from shiplab.tracking.observations import Observation, Tick
+from shiplab.tracking.steadier import STILL, moved
+from shiplab.tracking.trackers import Tracker
 from shiplab.vision.clearing import Clearer
 from shiplab.vision.detections import Detections, Detector
 from shiplab.vision.ship_detector import for_video
 
-TRACKERS = ("ship", "deepsort", "sort")
 DETECTION_PERIOD_S = 0.2  # ships move a few pixels in this time; boxes in between are interpolated
-_SHAKEN_DEG = 0.05  # how well a shaking camera's mean attitude is found
+_SPARSE_S = 1.0  # after a longer gap, where ships were is no guide to where to look
+_BORDER_PX = 2
 
 
-@dataclass(frozen=True, slots=True)
-class Tick:
-    """One frame, and the samples that it added, by track."""
-
-    number: int
-    time_s: float
-    to_steady: np.ndarray
-    samples: dict[int, Sample]
-
-
-@dataclass(slots=True)
 class Observer:
-    """Iterate for ticks. `camera` is rescaled to the video once its size is seen."""
+    """Takes one video's frames in order. `too_faint` counts the given boxes that the tracker would not take."""
 
-    video: Video | None
-    detections: MotRows | None
-    fps: float
-    detector: Detector | None
-    tracker_name: str = "ship"
-    camera: Camera | None = None
-    library: Library | None = None
-    ignored: Callable[[tuple[int, ...]], np.ndarray | None] = lambda shape: None
-    dehaze: str = "auto"
-    study: bool = True  # measure outlines and motion on the pixels
-    segmenter: PathLike | None = None
-    frames: Iterable[VideoFrame] | None = None  # the video's, if they pass through something else first
-    frame_size: tuple[int, int] | None = None
-    tracker: Tracker | None = None
-    dehazed_s: float = 0.0
-    moved_px: float = 0.0  # how far the view has ended up from where it began
+    def __init__(
+        self,
+        camera: Camera | None,
+        detector: Detector,
+        tracker: Tracker,
+        looks: Callable[[], CloseLooks],
+        ignored: Callable[[tuple[int, ...]], np.ndarray | None],
+        clearer: Clearer | None,
+    ) -> None:
+        """`looks` is called with the first picture, since boxes alone need none of its networks."""
+        self.view: View | None = None
+        self.dehazed_s = 0.0
+        self.too_faint = 0
+        self._camera = camera
+        self._detector = detector
+        self._load_looks = looks
+        self._tracker = tracker
+        self._ignored = ignored
+        self._clearer = clearer
+        self._watcher: Detector | None = None
+        self._looks: CloseLooks | None = None
+        self._boxes = np.zeros((0, 4))
+        self._step = 0
+        self._step_s = -np.inf
+        self._frame_s = -np.inf
 
     @property
-    def step_s(self) -> float:
-        """The time between detections."""
-        frames = 1 if self.detections is not None else max(int(np.ceil(DETECTION_PERIOD_S * self.fps - 0.01)), 1)
-        return frames / self.fps
+    def camera(self) -> Camera | None:
+        """The camera, as fitted to the video."""
+        return self.view.lens if self.view and self._camera else self._camera
 
-    def _begin(self, size: tuple[int, int] | None) -> Tracker:
-        self.frame_size, self.camera = size, self.camera.for_image(size) if self.camera and size else self.camera
-        self.tracker = (
-            ShipTracker(size)
-            if self.tracker_name == "ship"
-            else (Sort if self.tracker_name == "sort" else DeepSort)(self.step_s)
-        )
-        return self.tracker
+    @property
+    def size(self) -> tuple[int, int] | None:
+        """The frame's width and height, where they are known."""
+        return self.view.size if self.view else self._camera.image_size if self._camera else None
 
-    def _given(self, number: int, least_score: float) -> Detections:
-        assert self.detections is not None
-        rows = self.detections.at(number)
-        found = Detections(self.detections.boxes[rows], self.detections.scores[rows])
-        return found.select(found.scores >= least_score)
+    def __call__(
+        self, number: int, time_s: float, frame: VideoFrame | None, given: Detections | None
+    ) -> tuple[Tick, dict[int, Observation] | None]:
+        """The frame's tick, and its observations by track if it is one of the detector's steps."""
+        is_due = time_s - self._step_s > DETECTION_PERIOD_S - min(time_s - self._frame_s, DETECTION_PERIOD_S) / 2
+        self._frame_s = time_s
+        if frame and self.view is None:
+            self.view = View(self._camera, frame)
+            self._looks = self._load_looks()
+            if given is None:
+                self._watcher = for_video(self._detector, DETECTION_PERIOD_S)
+        view = self.view
+        observations = None
+        if given is not None or (frame and is_due and self._watcher):
+            observations = self._observe(time_s, frame, given)
+        elif frame and view and view.steadier.is_shaking(time_s):
+            view.follow(frame, self._boxes)
+        return Tick(
+            number, time_s, self._step, view.to_steady if view else STILL, not view or view.is_known
+        ), observations
 
-    def _track(self, tracker: Tracker, time_s: float, found: Detections, to_steady: np.ndarray) -> dict[int, Sample]:
-        found = found.outside(self.ignored(self.frame_size[::-1] if self.frame_size else ()))
-        steady = replace(found, boxes=moved(found.boxes, to_steady))
-        inside = np.abs(found.boxes - (-0.5, -0.5, *(self.frame_size or (np.inf, np.inf)))) > 2
+    def _observe(self, time_s: float, frame: VideoFrame | None, found: Detections | None) -> dict[int, Observation]:
+        gap_s = time_s - self._step_s
+        least_score = self._tracker.least_score
+        if found is not None:
+            self.too_faint += int(np.sum(found.scores < least_score))
+        if not (frame and self.view and self._looks):
+            assert found is not None
+            return self._link(time_s, found.select(found.scores >= least_score))
+        if (size := frame.grey.shape[::-1]) != self.view.size:
+            raise InputError(f"frame {frame.number} is {size[0]}x{size[1]}, unlike the first. Start a new Monitor.")
+        image, dehazed = self._clearer(frame.image, time_s) if self._clearer else (frame.image, False)
+        self.dehazed_s += dehazed * (gap_s if self._step else DETECTION_PERIOD_S)
+        if found is None:
+            is_sparse = self._step and gap_s >= _SPARSE_S
+            found = (self._detector if is_sparse else self._watcher or self._detector)(image, least_score)
+        found = found.select(found.scores >= least_score)
+        self._boxes = found.boxes
+        self.view.follow(frame, found.boxes)
+        observations = self._link(time_s, found)
+        if self.view.steadier.is_lost:
+            return {n: replace(seen, usable=np.zeros(4, bool)) for n, seen in observations.items()}
+        return self._looks(frame, image, self.view.lens, self.view.to_steady, observations)
+
+    def _link(self, time_s: float, found: Detections) -> dict[int, Observation]:
+        self._step += 1
+        self._step_s = time_s
+        size = self.size
+        view = self.view
+        found = found.outside(self._ignored(size[::-1] if size else ()))
+        steady = replace(found, boxes=moved(found.boxes, view.to_steady)) if view else found
+        inside = np.abs(found.boxes - (-0.5, -0.5, *(size or (np.inf, np.inf)))) > _BORDER_PX
+        bounds = view.bounds if view else np.array([0, 0, *size]) - 0.5 if size else None
         return {
-            hit.track: Sample(
+            hit.track: Observation(
                 time_s,
                 hit.box,
                 steady.boxes[hit.detection],
                 hit.usable & inside[hit.detection],
-                found.scores[hit.detection],
+                float(found.scores[hit.detection]),
                 hit.confirmed,
+                step=self._step,
+                located=not view or view.is_known,
             )
-            for hit in tracker.update(time_s, steady)
+            for hit in self._tracker.update(time_s, steady, bounds)
         }
-
-    def __iter__(self) -> Iterator[Tick]:
-        if self.video is not None:
-            yield from self._watch(self.video)
-            return
-        assert self.detections is not None
-        tracker, frames = self._begin(self.camera.image_size if self.camera else None), self.detections.frames
-        for number in range(frames[0], frames[-1] + 1) if len(frames) else ():
-            time_s = (number - 1) / self.fps
-            yield Tick(
-                number, time_s, STILL, self._track(tracker, time_s, self._given(number, tracker.least_score), STILL)
-            )
-
-    def _shore_rows(self, height: int) -> slice:
-        if self.camera is None or self.camera.pitch_deg is None:
-            return slice(0, height)
-        azimuth = np.radians(self.camera.azimuth_deg or 0)
-        horizon = sea_to_pixels(
-            replace(self.camera, distortion=()), 1e4 * np.array([[np.sin(azimuth), np.cos(azimuth)]])
-        )[0, 1]
-        return slice(*np.clip([horizon - 0.05 * height, horizon + 0.06 * height], 0, height).astype(int).tolist())
-
-    def _watch(self, video: Video) -> Iterator[Tick]:
-        clearer = Clearer(self.dehaze == "on") if self.dehaze != "off" else None
-        due_s, to_steady, boxes = -np.inf, STILL, np.zeros((0, 4))
-        for frame in self.frames or video.of_one_size():
-            if frame.number == 1:
-                tracker = self._begin((frame.grey.shape[1], len(frame.grey)))
-                height, width = frame.grey.shape
-                lens = self.camera or guessed_camera((width, height))
-                steadier = Steadier(rows := self._shore_rows(height), lens.matrix)
-                detector = for_video(self.detector, self.step_s) if self.detector else None
-                wanted = self.study and (self.camera or tracker.fills_gaps)  # for speeds, or to find whole hulls
-                looks = CloseLooks(lens, self.library, self.segmenter) if wanted else None
-            if frame.time_s < due_s and self.detections is None:
-                shaking = steadier.is_shaking(frame.time_s)
-                yield Tick(
-                    frame.number, frame.time_s, steadier(frame.grey, frame.time_s, boxes) if shaking else to_steady, {}
-                )
-                continue
-            due_s, image = frame.time_s + self.step_s - 0.5 / self.fps, frame.image
-            if clearer:
-                image, dehazed = clearer(image, frame.time_s)
-                self.dehazed_s += self.step_s * dehazed
-            found = detector(image, tracker.least_score) if detector else self._given(frame.number, tracker.least_score)
-            boxes = found.boxes
-            if frame.number == 1:
-                steadier = Steadier(rows, lens.matrix, offset := first_offset(video.again() or (), steadier, boxes))
-                if offset is not STILL and self.camera and (record := self.camera.calibration):
-                    wider = np.add(record.covariance, np.diag([0, _SHAKEN_DEG**2, _SHAKEN_DEG**2, 0, 0])).tolist()
-                    self.camera = replace(self.camera, calibration=replace(record, covariance=tuple(map(tuple, wider))))
-            to_steady, self.moved_px = steadier(frame.grey, frame.time_s, boxes), steadier.offset_px
-            samples = self._track(tracker, frame.time_s, found, to_steady)
-            if steadier.is_lost:
-                samples = {n: replace(sample, usable=np.zeros(4, bool)) for n, sample in samples.items()}
-            elif looks:
-                looks(frame, image, to_steady, samples)
-            yield Tick(frame.number, frame.time_s, to_steady, samples)

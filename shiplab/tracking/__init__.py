@@ -1,1 +1,1 @@
-"""Trackers, camera calibration, speed and AIS matching."""
+"""Detections to identities: the trackers, the steadied picture, and what is measured on it."""

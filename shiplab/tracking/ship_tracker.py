@@ -9,14 +9,24 @@ import math
 import numpy as np
 
 from shiplab.compiled import inline, kernel
-from shiplab.tracking.trackers import Hit, assign
-from shiplab.vision.detections import Detections
+from shiplab.geometry.boxes import intersections
+from shiplab.tracking.trackers import LONGEST_HIDDEN_S, Hit, assign
+from shiplab.vision.detections import DEFAULT_SCORE, Detections
+
+FAINT_SCORE = 0.15  # the least that is worth following, unless the detector says otherwise
 
 # A track is a row: for x and then y, the centre, size and their rates followed by their 4x4 covariance; then these.
 _AXIS = 20
 _IDENTITY, _SEEN_S, _EVIDENCE, _HIDDEN_S, _COLUMNS = range(2 * _AXIS, 2 * _AXIS + 5)
-_START_SCORE, _CONFIRMING_EVIDENCE = 0.4, 2.4
-_LOST_S, _LONGEST_HIDDEN_S = 12.0, 120.0
+_CONFIRMING_EVIDENCE = 2.4  # summed scores
+_LOOK_S = 0.3  # many looks within this time are hardly more evidence than one
+_SPARSE_S = 2.0  # looks further apart count for up to two
+_SURE_PACE_SIGMAS = 3.0
+_LOST_S = 12.0  # in plain view, or three steps if that is longer
+_UNCONFIRMED_LOST_S = 0.7
+_LEAST_OVERLAP = 0.25
+_LEAST_FAINT_OVERLAP = 0.45
+_OPEN_VIEW = np.array([-0.5, -0.5, 1e9, 1e9])
 
 
 @inline
@@ -36,10 +46,8 @@ def _predict(tracks: np.ndarray, time_s: float, elapsed_s: float) -> None:
         track = tracks[row]
         width = track[1]
         for axis in range(2):
-            state, covariance = (
-                track[_AXIS * axis : _AXIS * axis + 4],
-                track[_AXIS * axis + 4 : _AXIS * (axis + 1)].reshape(4, 4),
-            )
+            state = track[_AXIS * axis : _AXIS * axis + 4]
+            covariance = track[_AXIS * axis + 4 : _AXIS * (axis + 1)].reshape(4, 4)
             size = state[1]
             state[3] *= math.exp(-elapsed_s / (30.0 if time_s - track[_SEEN_S] < 2 else 3.0))
             for k in range(2):
@@ -74,7 +82,9 @@ def _visible(tracks: np.ndarray, frame: np.ndarray, time_s: float) -> np.ndarray
 
 
 @kernel
-def _costs(tracks: np.ndarray, parts: np.ndarray, boxes: np.ndarray, scores: np.ndarray, time_s: float) -> np.ndarray:
+def _costs(
+    tracks: np.ndarray, parts: np.ndarray, boxes: np.ndarray, scores: np.ndarray, strong: np.ndarray, time_s: float
+) -> np.ndarray:
     """One minus the overlap, with each edge free to lie anywhere between the whole box's and the visible part's."""
     costs = np.ones((len(tracks), len(boxes)))
     for i, track in enumerate(tracks):
@@ -96,7 +106,7 @@ def _costs(tracks: np.ndarray, parts: np.ndarray, boxes: np.ndarray, scores: np.
                     * (1 - 0.15 * abs(slide) / (abs(slide) + 0.3 * track[at + 1]))
                 )
             stale = min(time_s - track[_SEEN_S], 3.0) / 30 + 0.15 * (track[_EVIDENCE] < _CONFIRMING_EVIDENCE)
-            if fit > (0.25 if scores[j] >= _START_SCORE else 0.45):
+            if fit > (_LEAST_OVERLAP if strong[j] else _LEAST_FAINT_OVERLAP):
                 costs[i, j] = 1 - fit * (1 - stale) * (0.8 + 0.2 * min(scores[j], 1.0))
     return costs
 
@@ -155,75 +165,66 @@ def _survivors(tracks: np.ndarray, parts: np.ndarray, frame: np.ndarray, time_s:
         hidden = parts[i, 2] - parts[i, 0] < 0.6 * track[1]
         track[_HIDDEN_S] = (track[_HIDDEN_S] + elapsed_s * hidden) * (unseen_s > 0)
         gone = _shared(_edge(track, 0), _edge(track, 2), frame[0], frame[2]) <= 0
-        patience_s = _LOST_S if track[_EVIDENCE] >= _CONFIRMING_EVIDENCE else max(0.7, 1.5 * elapsed_s)
-        kept[i] = unseen_s == 0 or not (
-            gone or unseen_s - track[_HIDDEN_S] * (patience_s == _LOST_S) > patience_s or unseen_s > _LONGEST_HIDDEN_S
-        )
+        if track[_EVIDENCE] >= _CONFIRMING_EVIDENCE:
+            lost = unseen_s - track[_HIDDEN_S] > max(_LOST_S, 3.5 * elapsed_s)
+        else:
+            lost = unseen_s > max(_UNCONFIRMED_LOST_S, 1.5 * elapsed_s)
+        kept[i] = unseen_s == 0 or not (gone or lost)
     return kept
 
 
-def _is_fragment(box: np.ndarray, others: list[Hit]) -> bool:
-    """Whether a box lies within another ship's, on the same waterline or above it."""
-    left, top, right, bottom = box.tolist()
-    for hit in others:
-        l2, t2, r2, b2 = hit.box.tolist()
-        inside = max(min(right, r2) - max(left, l2), 0) * max(min(bottom, b2) - max(top, t2), 0)
-        if (
-            inside > 0.85 * (right - left) * (bottom - top)
-            and bottom < b2 + 1
-            and (bottom > b2 - 0.08 * (b2 - t2) or right - left > 0.7 * (r2 - l2))
-        ):
-            return True
-    return False
+def _is_moving(track: np.ndarray) -> bool:
+    """Whether a track's pace across the picture is well beyond its doubt."""
+    return bool(track[2] ** 2 > _SURE_PACE_SIGMAS**2 * track[4 + 2 * 4 + 2])
 
 
 class ShipTracker:
-    """`frame_size` lets it tell edges that the frame cuts."""
+    """A box that scores under `min_score` continues any track, but counts towards a new one only while it moves."""
 
-    least_score, patience_s, fills_gaps = 0.15, _LONGEST_HIDDEN_S, True
+    fills_gaps = True
 
-    def __init__(self, frame_size: tuple[int, int] | None = None) -> None:
-        self._frame = np.array([0.0, 0, *frame_size]) - 0.5 if frame_size else np.array([-0.5, -0.5, 1e9, 1e9])
-        self._tracks, self._time_s, self._started = np.zeros((0, _COLUMNS)), 0.0, 0
+    def __init__(self, min_score: float = DEFAULT_SCORE, least_score: float = FAINT_SCORE) -> None:
+        self.least_score = min(least_score, min_score)
+        self._min_score = min_score
+        self._tracks = np.zeros((0, _COLUMNS))
+        self._time_s = -math.inf
+        self._started = 0
 
-    def _start(self, box: np.ndarray, score: float, time_s: float) -> None:
-        track, self._started = np.zeros(_COLUMNS), self._started + 1
+    def _start(self, box: np.ndarray, evidence: float, time_s: float) -> None:
+        self._started += 1
+        track = np.zeros(_COLUMNS)
         sides = np.maximum(box[2:] - box[:2], 1)
         for axis, pace in enumerate((0.15 * sides[0] + 0.3 * sides[1], 0.1 * sides[1])):
             sigmas = np.array([1 + 0.02 * sides[axis], 1.5 + 0.05 * sides[axis], pace, 0.01 * sides[axis]])
-            track[_AXIS * axis : _AXIS * (axis + 1)] = (
-                (box[axis] + box[axis + 2]) / 2,
-                sides[axis],
-                0,
-                0,
-                *np.diag(sigmas**2).ravel(),
-            )
-        track[[_IDENTITY, _SEEN_S, _EVIDENCE]] = self._started, time_s, min(score, 1)
+            track[_AXIS * axis : _AXIS * axis + 2] = (box[axis] + box[axis + 2]) / 2, sides[axis]
+            track[_AXIS * axis + 4 : _AXIS * (axis + 1)] = np.diag(sigmas**2).ravel()
+        track[[_IDENTITY, _SEEN_S, _EVIDENCE]] = self._started, time_s, evidence
         self._tracks = np.vstack([self._tracks, track])
 
-    def update(self, time_s: float, detections: Detections) -> list[Hit]:
-        """Take one step's detections, which may be none."""
-        elapsed_s, self._time_s = max(time_s - self._time_s, 1e-3), time_s
-        tracks, boxes, scores, hits = (
-            self._tracks,
-            np.ascontiguousarray(detections.boxes, float),
-            detections.scores.tolist(),
-            [],
-        )
+    def update(self, time_s: float, detections: Detections, view: np.ndarray | None = None) -> list[Hit]:
+        """Take one step's detections, which may be none. `view` lets it tell edges that the frame cuts."""
+        elapsed_s = min(max(time_s - self._time_s, 1e-3), 2 * LONGEST_HIDDEN_S)
+        self._time_s = time_s
+        frame = _OPEN_VIEW if view is None else view
+        tracks = self._tracks[time_s - self._tracks[:, _SEEN_S] <= LONGEST_HIDDEN_S]
+        boxes = np.ascontiguousarray(detections.boxes, float)
+        scores = np.asarray(detections.scores, float)
+        strong = scores >= self._min_score
+        evidence = scores.clip(DEFAULT_SCORE, 1)
+        worth = min(elapsed_s / _LOOK_S, max(elapsed_s / _SPARSE_S, 1), 2)
         _predict(tracks, time_s, elapsed_s)
-        parts = _visible(tracks, self._frame, time_s)
-        for row, index in assign(_costs(tracks, parts, boxes, np.array(scores, float), time_s), 0.999):
+        parts = _visible(tracks, frame, time_s)
+        hits = []
+        for row, index in assign(_costs(tracks, parts, boxes, scores, strong, time_s), 0.999):
             track = tracks[row]
-            box, usable = _correct(tracks, row, parts[row], boxes[index], self._frame, elapsed_s)
+            box, usable = _correct(tracks, row, parts[row], boxes[index], frame, elapsed_s)
             track[_SEEN_S] = time_s
-            # Many looks in quick succession are hardly more evidence than one.
-            track[_EVIDENCE] += min(scores[index], 1) * min(elapsed_s / 0.3, 1) * (scores[index] >= _START_SCORE)
+            track[_EVIDENCE] += evidence[index] * worth * (strong[index] or _is_moving(track))
             hits.append(Hit(int(track[_IDENTITY]), index, box, usable, bool(track[_EVIDENCE] >= _CONFIRMING_EVIDENCE)))
-        if not (kept := _survivors(tracks, parts, self._frame, time_s, elapsed_s)).all():
-            self._tracks = tracks[kept]
-        taken = {hit.detection for hit in hits}
-        for index, score in enumerate(scores):
-            if index not in taken and score >= _START_SCORE and not _is_fragment(boxes[index], hits):
-                self._start(boxes[index], score, time_s)
-                hits.append(Hit(self._started, index, boxes[index], np.abs(boxes[index] - self._frame) > 3, False))
+        self._tracks = tracks[_survivors(tracks, parts, frame, time_s, elapsed_s)]
+        for index in sorted(set(range(len(boxes))) - {hit.detection for hit in hits}):
+            # A faint box on another ship is a part of it, which would move just as steadily.
+            if strong[index] or not intersections(boxes[[index]], np.reshape([h.box for h in hits], (-1, 4))).any():
+                self._start(boxes[index], evidence[index] * strong[index], time_s)
+                hits.append(Hit(self._started, index, boxes[index], np.abs(boxes[index] - frame) > 3, False))
         return hits

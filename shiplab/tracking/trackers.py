@@ -8,7 +8,10 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from shiplab.geometry.boxes import overlaps
-from shiplab.vision.detections import Detections
+from shiplab.vision.detections import DEFAULT_SCORE, Detections
+
+ALL_EDGES = np.ones(4, bool)
+LONGEST_HIDDEN_S = 120.0  # a track that is not seen for this long is over
 
 
 class Hit(NamedTuple):
@@ -17,32 +20,25 @@ class Hit(NamedTuple):
     track: int
     detection: int
     box: np.ndarray  # the whole ship, as the tracker believes it
-    usable: np.ndarray  # for each edge of the detection, whether it is the ship's own
-    confirmed: bool
+    usable: np.ndarray = ALL_EDGES  # for each edge of the detection, whether it is the ship's own
+    confirmed: bool = True
 
 
 class Tracker(Protocol):
-    """Links detections over time."""
+    """Anything that links detections over time."""
 
-    least_score: float
-    patience_s: float  # a track not seen for this long is over
-    fills_gaps: bool  # whether its tracks are reported before they are confirmed and while they are hidden
+    least_score: float  # it is given no detection that scores less
+    fills_gaps: bool  # whether its tracks are tidied, and reported before they are confirmed and while hidden
 
-    def update(self, time_s: float, detections: Detections) -> list[Hit]:
-        """Take one step's detections, which may be none."""
-
-
-ALL_EDGES = np.ones(4, bool)
+    def update(self, time_s: float, detections: Detections, view: np.ndarray | None = None) -> list[Hit]:
+        """Take one step's detections, which may be none. `view` is the box round the frame, where that is known."""
 
 
 def assign(costs: np.ndarray, limit: float) -> list[tuple[int, int]]:
     """The cheapest pairing of rows with columns, leaving out pairs that cost more than the limit."""
     rows, columns = linear_sum_assignment(np.minimum(costs, limit + 1e-5))
-    return [
-        (row, column)
-        for row, column in zip(rows.tolist(), columns.tolist(), strict=True)
-        if costs[row, column] <= limit
-    ]
+    kept = costs[rows, columns] <= limit
+    return list(zip(rows[kept].tolist(), columns[kept].tolist(), strict=True))
 
 
 @dataclass
@@ -59,34 +55,34 @@ class _Filter:
 
     def predict(self, steps: float, variances: np.ndarray) -> None:
         motion = np.eye(len(self.mean)) + steps * np.eye(len(self.mean), k=4)
-        self.mean, self.covariance = (
-            motion @ self.mean,
-            motion @ self.covariance @ motion.T + steps * np.diag(variances),
-        )
-        self.streak, self.missed = self.streak * (self.missed == 0), self.missed + 1
+        self.mean = motion @ self.mean
+        self.covariance = motion @ self.covariance @ motion.T + steps * np.diag(variances)
+        self.streak *= self.missed == 0
+        self.missed += 1
 
     def correct(self, measured: np.ndarray, variances: np.ndarray) -> None:
         gain = np.linalg.solve(self.covariance[:4, :4] + np.diag(variances), self.covariance[:4]).T
-        self.mean, self.covariance = (
-            self.mean + gain @ (measured - self.mean[:4]),
-            self.covariance - gain @ self.covariance[:4],
-        )
-        self.streak, self.missed = self.streak + 1, 0
+        self.mean = self.mean + gain @ (measured - self.mean[:4])
+        self.covariance = self.covariance - gain @ self.covariance[:4]
+        self.streak += 1
+        self.missed = 0
 
 
 class _Stepped:
-    """Both papers count in frames; here a step is `step_s` seconds, so uneven timestamps still predict rightly."""
+    """Both papers count in frames; here a step is the mean time between them, so uneven ones predict rightly."""
 
-    least_score, fills_gaps = 0.4, False
+    fills_gaps = False
 
-    def __init__(self, step_s: float, patience_steps: int) -> None:
-        self.patience_s, self._step_s, self._time_s = (patience_steps + 2) * step_s, step_s, -np.inf
+    def __init__(self, least_score: float = DEFAULT_SCORE) -> None:
+        self.least_score = least_score
         self._tracks: list[_Filter] = []
-        self._started = self._updates = 0
+        self._times_s: deque[float] = deque(maxlen=50)
+        self._started = 0
 
     def _steps_to(self, time_s: float) -> float:
-        steps, self._time_s, self._updates = (time_s - self._time_s) / self._step_s, time_s, self._updates + 1
-        return steps
+        self._times_s.append(time_s)
+        gaps_s = np.diff(self._times_s)
+        return float(gaps_s[-1] / gaps_s.mean()) if len(gaps_s) else 0.0
 
     def _start(self, measured: np.ndarray, variances: np.ndarray) -> _Filter:
         self._started += 1
@@ -101,17 +97,15 @@ def _corners(centre: np.ndarray, width: float, height: float) -> np.ndarray:
 class Sort(_Stepped):
     """Bewley et al. 2016: centre, area and aspect ratio, matched by overlap, and dropped after one missed step."""
 
-    def __init__(self, step_s: float) -> None:
-        super().__init__(step_s, 1)
-
     @staticmethod
     def _box(track: _Filter) -> np.ndarray:
         area, ratio = np.maximum(track.mean[2:4], 1e-6)
         return _corners(track.mean[:2], (area * ratio) ** 0.5, (area / ratio) ** 0.5)
 
-    def update(self, time_s: float, detections: Detections) -> list[Hit]:
+    def update(self, time_s: float, detections: Detections, view: np.ndarray | None = None) -> list[Hit]:
         """Take one step's detections."""
-        steps, hits = self._steps_to(time_s), []
+        steps = self._steps_to(time_s)
+        hits = []
         for track in self._tracks:
             track.mean[6] *= track.mean[2] + steps * track.mean[6] > 0
             track.predict(steps, np.array([1, 1, 1, 1, 1e-2, 1e-2, 1e-4]))
@@ -127,7 +121,7 @@ class Sort(_Stepped):
                 track = self._start(measured, np.array([10.0] * 4 + [1e4] * 3))
                 track.streak = 0
             hits.append(
-                Hit(track.identity, index, self._box(track), ALL_EDGES, track.streak >= 3 or self._updates <= 3)
+                Hit(track.identity, index, self._box(track), ALL_EDGES, track.streak >= 3 or len(self._times_s) <= 3)
             )
         self._tracks = [track for track in self._tracks if track.missed <= 1]
         return hits
@@ -136,14 +130,12 @@ class Sort(_Stepped):
 class DeepSort(_Stepped):
     """Wojke et al. 2017: a matching cascade on appearance, gated by motion, and then overlap.
 
-    `motion_weight` is the paper's lambda. Detections without appearance vectors are matched on motion alone.
+    The paper's lambda is 0, as in its experiments. Detections without appearance vectors are matched on motion.
     """
 
-    _GATE, _APPEARANCE_GATE, _MAX_AGE = 9.4877, 0.2, 30
-
-    def __init__(self, step_s: float, motion_weight: float = 0.0) -> None:
-        super().__init__(step_s, self._MAX_AGE)
-        self._motion_weight = motion_weight
+    _GATE = 9.4877
+    _APPEARANCE_GATE = 0.2
+    _MAX_AGE = 30
 
     @staticmethod
     def _box(track: _Filter) -> np.ndarray:
@@ -160,12 +152,13 @@ class DeepSort(_Stepped):
         if features is None:
             return np.where(motion <= self._GATE, motion, np.inf)
         appearance = 1 - (features @ np.transpose(track.gallery)).max(1)
-        mixed = self._motion_weight * motion + (1 - self._motion_weight) * appearance
-        return np.where((motion <= self._GATE) & (appearance <= self._APPEARANCE_GATE), mixed, np.inf)
+        return np.where((motion <= self._GATE) & (appearance <= self._APPEARANCE_GATE), appearance, np.inf)
 
-    def update(self, time_s: float, detections: Detections) -> list[Hit]:
+    def update(self, time_s: float, detections: Detections, view: np.ndarray | None = None) -> list[Hit]:
         """Take one step's detections."""
-        steps, boxes, hits = self._steps_to(time_s), detections.boxes, []
+        steps = self._steps_to(time_s)
+        boxes = detections.boxes
+        hits = []
         for track in self._tracks:
             track.predict(
                 steps,

@@ -13,7 +13,7 @@ import numpy as np
 from shiplab.formats.labels import LabelledImage
 from shiplab.geometry.site import KNOT_M_S
 from shiplab.media.executor import run
-from shiplab.media.files import PathLike, claim_folder, expand
+from shiplab.media.files import PathLike, claim_run, expand
 from shiplab.media.images import write_image
 from shiplab.media.video import Video, video_writer
 from shiplab.renderer.intake import load_mesh
@@ -24,8 +24,8 @@ from shiplab.renderer.scene.simulation import Moment, Simulation
 from shiplab.renderer.scene.weather import PRESETS
 from shiplab.renderer.ships import BUILTIN_SHIPS
 from shiplab.tracking.exposure import Exposure
-from shiplab.tracking.samples import Sample
-from shiplab.tracking.shake import STILL
+from shiplab.tracking.observations import Observation
+from shiplab.tracking.steadier import STILL
 from shiplab.training.footage import partly_cleared
 from shiplab.vision.degradation import Degradation
 
@@ -107,14 +107,13 @@ def _take(scene: Scenario, moments: Sequence[Moment], rng: np.random.Generator) 
             ship = moment.sightings[0].motion
             box = np.add((0, 0, 200, 50), ship.east_m * pixels_a_metre * np.array((1, 0, 1, 0)))
             box += rng.normal(0, 0.4, 4)
-            exposure.add(moment.time_s, frame.image, STILL, {1: Sample(moment.time_s, box, box, box > 0, 1, True)})
+            exposure.add(moment.time_s, frame.image, STILL, {1: Observation(moment.time_s, box, box, box > 0, 1, True)})
     return partly_cleared(exposure.panned(1, np.s_[0:, 0:]), level, light, rng)
 
 
 def render_exposures(meshes: Sequence[PathLike], count: int, folder: Path, seed: int) -> list[LabelledImage]:
     """Film `count` passages of the meshes, or of built-in ships, under two hazes each. Running it again resumes."""
     names = [str(one) for mesh in meshes for one in expand(mesh, MESH_SUFFIXES)]
-    claim_folder(folder, "exposures.json", {"meshes": names, "seed": seed})
 
     def passage(index: int) -> list[LabelledImage]:
         mask, rng = folder / f"{index:06d}-mask.png", np.random.default_rng([seed, index])
@@ -127,4 +126,5 @@ def render_exposures(meshes: Sequence[PathLike], count: int, folder: Path, seed:
             write_image(mask, simulation.coverage(simulation.voyages[0], moments[-1].time_s))
         return [LabelledImage(image, mask_file=mask) for image in images]
 
-    return [label for labels in run(passage, range(count), "Rendering passages") for label in labels]
+    with claim_run("train segmenter", folder, "exposures.json", {"meshes": names, "seed": seed}, outputs=[]):
+        return [label for labels in run(passage, range(count), "Rendering passages") for label in labels]

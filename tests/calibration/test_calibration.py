@@ -114,7 +114,7 @@ def test_tracks_get_their_mmsi_and_reported_speeds_never_feed_ours(tmp_path):
 def test_a_stated_length_that_the_geometry_contradicts_is_dropped(tmp_path):
     log = log_of(FLEET)
     log.vessels[3] = replace(log.vessels[3], length_m=170)
-    given = {"detections": sail(FLEET, 20), "fps": 5, "camera": SHORE, "start": START, "pictures": False}
+    given = {"detections": sail(FLEET, 20), "fps": 5, "camera": SHORE.exact(), "start": START, "pictures": False}
     told, alone = (shiplab.track(None, tmp_path, ais=ais, **given).ships[2] for ais in (log, None))
     assert (told.mmsi, told.speed_kn) == (3, alone.speed_kn)
 

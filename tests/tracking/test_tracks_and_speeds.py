@@ -8,14 +8,16 @@ import pytest
 import shiplab
 from shiplab.formats.mot import MotRows, read_mot
 from shiplab.formats.results import column
-from shiplab.pipelines.observe import TRACKERS
-from shiplab.tracking.samples import Outline, Sample
-from shiplab.tracking.speed import hull_speed
+from shiplab.motion.fit import hull_motion
+from shiplab.pipelines.parts import TRACKERS
+from shiplab.tracking.observations import Observation, Outline
 from support import DATA, SHORE, needs_data, sail
 
 
 def follow(tmp_path, detections, fps=5, **options):
-    run = shiplab.track(None, tmp_path, detections=detections, fps=fps, pictures=False, **{"camera": SHORE} | options)
+    run = shiplab.track(
+        None, tmp_path, detections=detections, fps=fps, pictures=False, **{"camera": SHORE.exact()} | options
+    )
     with (tmp_path / "tracks.csv").open() as file:
         return run.ships, [{key: cell or None for key, cell in row.items()} for row in csv.DictReader(file)]
 
@@ -162,10 +164,10 @@ def test_a_stopped_run_keeps_what_it_had(tmp_path, monkeypatch):
     update = ShipTracker.update
 
     def stop_at(seconds, error):
-        def stopping(self, time_s, detections):
+        def stopping(self, time_s, *rest):
             if time_s >= seconds:
                 raise error
-            return update(self, time_s, detections)
+            return update(self, time_s, *rest)
 
         monkeypatch.setattr(ShipTracker, "update", stopping)
 
@@ -197,5 +199,7 @@ def test_a_reflection_that_passes_for_hull_at_first_is_not_read_as_speed():
         lower_px = 20 * (step < 40)
         waterline = np.column_stack([box[0] + (box[2] - box[0]) * np.array([0.3, 0.5, 0.7]), np.full(3, box[3])])
         outline = Outline(box[::2], waterline + (0, lower_px), 10 if lower_px else 2) if step % 5 == 0 else None
-        samples.append(Sample(step / 5, box, box + (0, 0, 0, 0.7 * lower_px), np.ones(4, bool), 0.4, True, outline))
-    assert hull_speed(samples, SHORE, np.arange(20.0)).speed_kn == pytest.approx(7, abs=0.4)
+        samples.append(
+            Observation(step / 5, box, box + (0, 0, 0, 0.7 * lower_px), np.ones(4, bool), 0.4, True, outline)
+        )
+    assert hull_motion(samples, SHORE.exact()).speed_kn == pytest.approx(7, abs=0.4)

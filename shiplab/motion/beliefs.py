@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from shiplab.formats.ais import Vessel
-from shiplab.tracking import hull
-from shiplab.tracking.hull_terms import CONSTANTS, FLOW_DEPTH, LOG_BEAM, LOG_LENGTH, worth_of
-from shiplab.tracking.smoother import HEAVY_TAILS, KNOT_S, MOTION, Path, Term
+from shiplab.ais.reports import Vessel
+from shiplab.motion import hull
+from shiplab.motion.smoother import HEAVY_TAILS, KNOT_S, MOTION, Path, Term
+from shiplab.motion.terms import CAMERA, CONSTANTS, FLOW_DEPTH, LOG_BEAM, LOG_LENGTH, worth_of
 
 _ACCELERATION, _JERK = 0.07, 0.008  # typical, in metres and seconds, for a ship of 50 m
 _TURN_RATE, _TURN_CHANGE = 0.008, 0.0012  # in radians and seconds
@@ -77,7 +77,10 @@ class Beliefs:
             for order, sigma in sigmas.items():
                 own = unit[axis * path.count : (axis + 1) * path.count]
                 rows += [(row, 0.0, KNOT_S**order * sigma * nimble, HEAVY_TAILS) for row in np.diff(own, order, axis=0)]
-        rows += [(unit[first + k], 0, 1, _THIN_TAILS if k == FLOW_DEPTH else HEAVY_TAILS) for k in range(2, CONSTANTS)]
+        rows += [
+            (unit[first + k], 0, 1, _THIN_TAILS if k == FLOW_DEPTH or k >= CAMERA else HEAVY_TAILS)
+            for k in range(2, CONSTANTS)
+        ]
         length, beam = unit[first + LOG_LENGTH], unit[first + LOG_BEAM]
         stated = [(length, vessel.length_m, 0.01), (beam, vessel.beam_m, 0.05)] if vessel else []
         rows += [(row, math.log(size), share + 0.4 / size, HEAVY_TAILS) for row, size, share in stated if size]

@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from shiplab.tracking.pieces import join_pieces
-from shiplab.tracking.pixels import extent_of
-from shiplab.tracking.samples import Outline, Sample
+from shiplab.tracking.observations import Observation, Outline
+from shiplab.tracking.outlines import extent_of
+from shiplab.tracking.same_ship import join_pieces
 from shiplab.vision.segmenter import Segment
 
 WHEELHOUSE, HULL = np.array([110.0, 80, 135, 100]), np.array([100.0, 84, 300, 100])
@@ -15,9 +17,11 @@ def at(box, step):
 
 def wheelhouse_track(extents):
     """A track of 20 s, outlined once a second."""
-    samples = [Sample(n / 5, at(WHEELHOUSE, n), at(WHEELHOUSE, n), np.ones(4, bool), 0.5, True) for n in range(100)]
+    samples = [
+        Observation(n / 5, at(WHEELHOUSE, n), at(WHEELHOUSE, n), np.ones(4, bool), 0.5, True) for n in range(100)
+    ]
     for step, extent in zip(range(0, 100, 5), extents, strict=True):
-        samples[step].extent = at(extent, step)
+        samples[step] = replace(samples[step], extent=at(extent, step))
     return join_pieces({1: samples}, ())[1]
 
 
@@ -61,11 +65,11 @@ def test_outlines_that_run_on_by_chance_change_no_box(extents):
 @pytest.mark.parametrize(("lower_px", "ships"), [(1, 1), (10, 2)])
 def test_two_tracks_that_are_sometimes_boxed_as_one_are_joined_only_on_one_waterline(lower_px, ships):
     def track(box_at, waterline_px):
-        samples = [Sample(n / 5, *[at(box_at(n), n)] * 2, np.ones(4, bool), 0.6, True) for n in range(100)]
+        samples = [Observation(n / 5, *[at(box_at(n), n)] * 2, np.ones(4, bool), 0.6, True) for n in range(100)]
         for step in range(1, 100, 5):
             left, _, right, _ = samples[step].box
             points = np.column_stack([np.linspace(left, right, 5)[1:4], [waterline_px] * 3])
-            samples[step].outline = Outline(np.array([left, right]), points, 1.0)
+            samples[step] = replace(samples[step], outline=Outline(np.array([left, right]), points, 1.0))
         return samples
 
     fore, aft, both = np.array([[100.0, 60, 160, 100], [160, 60, 220, 100], [100, 60, 220, 100]])

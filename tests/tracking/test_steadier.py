@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from shiplab.tracking.shake import STILL, Steadier, moved
+from shiplab.tracking.steadier import STILL, Steadier, moved
 from support import SHORE
 
 ROWS, NO_SHIPS = slice(360, 480), np.zeros((0, 4))

@@ -10,9 +10,10 @@ import numpy as np
 from shiplab.geometry.angles import wrap_180
 from shiplab.geometry.camera import Camera
 from shiplab.geometry.sea import drop_m, sea_to_pixels
-from shiplab.tracking import hull
-from shiplab.tracking.samples import Fix, Outline, Sample
-from shiplab.tracking.smoother import POSE, Term
+from shiplab.motion import hull
+from shiplab.motion.camera_doubt import camera_spread
+from shiplab.motion.smoother import POSE, Term
+from shiplab.tracking.observations import Fix, Observation, Outline, Track
 
 # The constants. All but the first two are in sigmas: how far boxes are too wide and hang too low, the same for
 # outlines, how deep in the hull the followed pixels lie and how that changes along it, the hull's taper, and four for
@@ -33,14 +34,14 @@ def _widened(left_right: np.ndarray, share: float) -> np.ndarray:
     return left_right + np.diff(left_right) * share * np.array([-0.5, 0.5])
 
 
-def _doubt(samples: Sequence[Sample]) -> float:
+def _doubt(track: Track) -> float:
     """How many times worse than usual a track's edges are. A detector that is unsure of a ship sees only part of it."""
-    return 1 + 25 * float(np.clip(0.65 - np.median([sample.score for sample in samples]), 0, 0.4))
+    return 1 + 25 * float(np.clip(0.65 - np.median([seen.score for seen in track]), 0, 0.4))
 
 
-def crisply_outlined(samples: Sequence[Sample]) -> list[tuple[Sample, Outline]]:
+def crisply_outlined(track: Track) -> list[tuple[Observation, Outline]]:
     """A ship's outlines, less any so much softer than the rest that it took in a reflection or lost its hull."""
-    if not (own := [(s, s.outline) for s in samples if s.outline]):
+    if not (own := [(s, s.outline) for s in track if s.outline]):
         return []
     softest_px = 1 + 2 * np.quantile([outline.blur_px for _, outline in own], 0.25)
     return [(s, outline) for s, outline in own if outline.blur_px <= softest_px]
@@ -56,12 +57,12 @@ def waterline_sigma_px(outlines: Sequence[Outline], pixel_m: float) -> float:
 
 
 class HullTerms:
-    """Builds the terms for one camera."""
+    """Builds the terms for one camera, which the fit may move as far as it is in doubt."""
 
     def __init__(self, camera: Camera) -> None:
-        self._lens, pinhole = camera, replace(camera, distortion=(), calibration=None)
-        values, vectors = np.linalg.eigh(hull.camera_covariance(camera)[1:, 1:])
-        spread = np.pad(vectors * np.sqrt(values.clip(0)), ((1, 0), (0, 0)))  # azimuth changes no speed
+        pinhole = replace(camera, distortion=(), calibration=None)
+        spread = camera_spread(camera)
+        self._lens = camera
         self._doubts = (CAMERA + np.flatnonzero(spread.any(0))).tolist()
         self._nudged = lru_cache(maxsize=16)(lambda sigmas: pinhole.nudged(spread @ np.clip(sigmas, -8, 8)))
 
@@ -72,17 +73,17 @@ class HullTerms:
         (length, beam), taper = np.exp(constants[:2].clip(-2, 8)), np.tanh(0.8 * constants[TAPER])
         return hull.hull_pixels(self._camera(constants), states[:, :2], states[:, 2], length, beam, taper)
 
-    def boxes(self, samples: Sequence[Sample]) -> Term:
+    def boxes(self, track: Track) -> Term:
         """The left, right and bottom edges that are the ship's own."""
-        times, boxes = np.array([s.time_s for s in samples]), np.array([s.edges for s in samples])
-        usable = np.array([s.usable[[0, 2, 3]] for s in samples])
+        times, boxes = np.array([s.time_s for s in track]), np.array([s.edges for s in track])
+        usable = np.array([s.usable[[0, 2, 3]] for s in track])
         usable[:, 2] &= usable[:, :2].any(1)
         edges, (width, height) = (
             np.where(usable, hull.pinhole_edges(self._lens, boxes), np.nan),
             (boxes[:, 2:] - boxes[:, :2]).T,
         )
         sigma = np.column_stack([0.8 + 0.012 * width] * 2 + [0.6 + 0.02 * height + 0.003 * width])
-        doubt = _doubt(samples)
+        doubt = _doubt(track)
         sigma *= np.where(usable.all(1), 1, 2)[:, None] * doubt
         hang_px = (1 + 0.04 * np.median(height)) * doubt**0.5
 
@@ -99,9 +100,9 @@ class HullTerms:
         worth = np.column_stack([worth_of(times, memory_s) for memory_s in memories])
         return Term([times], residuals, POSE, [*_SHAPE, BOX_WIDTH, BOX_HANG, *self._doubts], worth)
 
-    def outlines(self, samples: Sequence[Sample], pixel_m: float) -> list[Term]:
+    def outlines(self, track: Track, pixel_m: float) -> list[Term]:
         """The segmented ends and waterline."""
-        if not (own := crisply_outlined(samples)):
+        if not (own := crisply_outlined(track)):
             return []
         times, width = np.array([s.time_s for s, _ in own]), np.array([[s.box[2] - s.box[0]] for s, _ in own])
         points = np.array([[*zip(o.ends_px, [s.box[3]] * 2, strict=True), *o.waterline_px] for s, o in own])
@@ -112,7 +113,7 @@ class HullTerms:
         )
         points[:, :2][~np.array([s.usable[::2] for s, _ in own])] = np.nan
         hang_px = waterline_sigma_px([outline for _, outline in own], pixel_m)
-        end_px = (0.3 + 0.003 * width) * _doubt(samples)
+        end_px = (0.3 + 0.003 * width) * _doubt(track)
 
         def residuals(states: np.ndarray, constants: np.ndarray) -> np.ndarray:
             seen, waterlines = self._hull(states, constants)
@@ -123,9 +124,9 @@ class HullTerms:
         used = [*_SHAPE, OUTLINE_WIDTH, OUTLINE_HANG, *self._doubts]
         return [Term([times], residuals, POSE, used, worth_of(times, _OUTLINE_MEMORY_S))]
 
-    def flows(self, samples: Sequence[Sample], start_s: float) -> list[Term]:
+    def flows(self, track: Track) -> list[Term]:
         """Points fixed to the hull's near side must move as the ship's pixels did."""
-        if not (own := [(s.time_s, s.flow) for s in samples if s.flow and s.flow.from_s >= start_s]):
+        if not (own := [(s.time_s, s.flow) for s in track if s.flow and s.flow.from_s >= track[0].time_s]):
             return []
         cross = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])
         anchors = np.array([flow.centre_px + cross * flow.spread_px for _, flow in own])

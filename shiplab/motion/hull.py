@@ -63,11 +63,3 @@ def pinhole_edges(camera: Camera, boxes: np.ndarray) -> np.ndarray:
 def feet(boxes: np.ndarray) -> np.ndarray:
     """The bottom centre of each box."""
     return np.column_stack([(boxes[:, 0] + boxes[:, 2]) / 2, boxes[:, 3]])
-
-
-def camera_covariance(camera: Camera) -> np.ndarray:
-    """The uncertainty of what `Camera.nudged` changes: as calibrated, or that of a carefully measured camera."""
-    if camera.calibration:
-        return np.array(camera.calibration.covariance)
-    pitch, roll = 5.0 if camera.pitch_deg is None else 0.04, 1.0 if camera.roll_deg is None else 0.05
-    return np.diag(np.square([0.3, pitch, roll, 0.01, 0.003]))

@@ -9,6 +9,7 @@ from scipy.interpolate import BSpline
 KNOT_S = 2.0
 HEAVY_TAILS = 6.0  # degrees of freedom
 _ROUNDS = 14
+_STIFFNESS = 30.0
 POSE, MOTION = (0, 1, 2), (2, 3, 4)  # parts of a state
 _STEPS = (1e-3, 1e-3, 1e-5, 1e-4, 1e-4)  # for slopes in east, north, heading and the two velocities
 
@@ -41,6 +42,13 @@ class Path:
     def basis(self, times_s: np.ndarray, derivative: int = 0) -> np.ndarray:
         """The matrix from one coordinate's coefficients to its values, or rates, at these times."""
         return np.asarray(self._splines(times_s, derivative))
+
+    def smoothed(self, times_s: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The coefficients of a stiff curve through some values."""
+        basis = self.basis(times_s)
+        bend = np.diff(np.eye(self.count), 2, axis=0)
+        stiffness = _STIFFNESS * len(times_s) / self.count
+        return np.linalg.solve(basis.T @ basis + stiffness * bend.T @ bend, basis.T @ values)
 
     def states(self, x: np.ndarray, bases: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
         """The states (n, 5) at the times of a basis and its derivative."""

@@ -1,0 +1,1 @@
+"""One ship's observations to its position, speed and heading."""

@@ -1,0 +1,68 @@
+"""Heading from a ship's appearance over time. Its course says which end is the bow, and nothing more."""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from shiplab.geometry.angles import wrap_180
+from shiplab.geometry.camera import Camera
+from shiplab.motion import hull
+from shiplab.motion.estimate import Headings, Motion, course_deg
+from shiplab.tracking.observations import Track, boxes_of, interpolated, times_of
+
+_BIN_DEG = 2.0
+_HEADINGS_DEG = np.arange(0, 360, _BIN_DEG)
+_SWING_DEG = 1.5  # how far a heading wanders in a second, and as the root of time
+_MEMORY_S = 8.0  # looks this close together make much the same mistake
+_WRONG_END = 0.05  # the chance that a look takes the stern for the bow
+_WRONG_LOOK = 0.02
+_ASTERN = 1e-3  # the odds that a ship under way points backwards
+_PEAK_DEG = 40.0
+_LEAST_CHANCE = 0.9  # of one direction, or the heading is ambiguous
+_SHARED_ERROR = 0.8  # of one look's spread, which more looks at the same ship do not remove
+
+
+def _peak(chances: np.ndarray) -> tuple[float, float, float]:
+    """The likeliest direction, its sigma and its chance."""
+    best_deg = _HEADINGS_DEG[gaussian_filter1d(chances, _PEAK_DEG / _BIN_DEG / 4, mode="wrap").argmax()]
+    offsets = wrap_180(_HEADINGS_DEG - best_deg)
+    near = chances * (np.abs(offsets) <= _PEAK_DEG)
+    shift = np.average(offsets, weights=near)
+    return best_deg + shift, np.sqrt(np.average((offsets - shift) ** 2, weights=near)), near.sum() / chances.sum()
+
+
+def _carried(likelihoods: np.ndarray, gaps_s: np.ndarray) -> np.ndarray:
+    """For each look, the belief from those before it."""
+    beliefs = np.ones_like(likelihoods)
+    for k, gap_s in enumerate(gaps_s):
+        known = beliefs[k] * likelihoods[k]
+        swing = _SWING_DEG * np.sqrt(gap_s) / _BIN_DEG
+        beliefs[k + 1] = gaussian_filter1d(known / known.sum(), swing, mode="wrap") + 1e-9
+    return beliefs
+
+
+def appearance_headings(track: Track, camera: Camera, motion: Motion | None) -> Headings | None:
+    """The heading at each look, from north or else from the camera's axis; None if there was no look."""
+    if not (looks := [seen for seen in track if seen.aspects is not None]):
+        return None
+    times = times_of(looks)
+    astern_deg = course_deg(camera.rays(hull.feet(boxes_of(looks)))) + 180
+    aspects = np.array([seen.aspects for seen in looks])
+    bins_deg = np.linspace(0, 360, aspects.shape[1], endpoint=False)
+    pairs = zip(astern_deg, aspects, strict=True)
+    chances = np.array([np.interp(back_deg - _HEADINGS_DEG, bins_deg, own, period=360) for back_deg, own in pairs])
+    chances += _WRONG_END * np.roll(chances, len(_HEADINGS_DEG) // 2, axis=1)
+    if motion:
+        courses = course_deg(interpolated(times, motion.times_s, motion.velocity_m_s))
+        under_way = np.interp(times, motion.times_s, motion.has_course) > 0.5
+        backwards = under_way[:, None] & (np.abs(wrap_180(_HEADINGS_DEG - courses[:, None])) > 90)
+    else:
+        backwards = np.zeros(chances.shape, bool)
+    chances = np.where(backwards, _ASTERN * chances, chances)
+    chances += _WRONG_LOOK * chances.mean(1, keepdims=True) * np.where(backwards, _ASTERN, 1)
+    gaps_s = np.diff(times)
+    likelihoods = chances ** np.minimum(np.append(_MEMORY_S, gaps_s) / _MEMORY_S, 1)[:, None]
+    beliefs = _carried(likelihoods, gaps_s) * likelihoods * _carried(likelihoods[::-1], gaps_s[::-1])[::-1]
+    heading, sigma, chance = np.transpose([_peak(belief) for belief in beliefs])
+    shared = _SHARED_ERROR * np.median([_peak(own)[1] for own in chances])
+    heading = np.where(chance >= _LEAST_CHANCE, np.unwrap(heading, period=360), np.nan)
+    return Headings(times, heading, np.maximum(sigma, shared))

@@ -1,0 +1,185 @@
+"""The one test of whether two tracks are the same ship, and joining those that are.
+
+A detector often boxes a low barge's wheelhouse and cargo apart, or a ship both with and without a crane behind it.
+"""
+
+import itertools
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from shiplab.tracking.observations import SURE_SCORE, Observation, Track, interpolated, pace_of, times_of
+
+_LEAST_STEPS = 4  # in which two tracks both exist
+_MOSTLY = 0.8
+_GAP = 0.2  # between two pieces, as a share of their joint width
+_NESTED = 0.85  # of the narrower box's width
+_SAME_ENDS = 0.7  # of the joint width
+_SAME_TOP = 0.12  # of the joint height
+_LEVEL_PX = 2.0  # how far two bottoms may differ, with the next three as shares of the joint size
+_LEVEL_BY_WIDTH = 0.015
+_LEVEL_BY_HEIGHT = 0.07
+_LEVEL_IF_NESTED = 0.2
+_STILL_PX = 3.0  # of travel
+_SLIP = 0.2  # of the travel
+_WATERLINE_STEP_PX = 3.0
+_WATERLINE_SLOPE = 0.04
+_NEARBY_S = 6.0  # a ship's width changes little in this time
+_SPANNING = 0.88  # of a ship's full width
+_AGREEING = 0.08  # of an outline's width
+
+
+@dataclass(frozen=True, slots=True)
+class _Trace:
+    """A track as arrays. `waterline` is rows of time, column and row."""
+
+    times_s: np.ndarray
+    boxes: np.ndarray
+    score: float
+    waterline: np.ndarray
+
+    @classmethod
+    def of(cls, track: Track) -> "_Trace":
+        points = [(seen.time_s, *point) for seen in track if seen.outline for point in seen.outline.waterline_px]
+        waterline = np.reshape(points, (-1, 3))
+        score = float(np.median([seen.score for seen in track]))
+        edges = np.array([seen.edges for seen in track])
+        return cls(times_of(track), edges, score, waterline[np.isfinite(waterline).all(1)])
+
+
+def _on_two_waterlines(first: np.ndarray, second: np.ndarray) -> bool:
+    if not len(second):
+        return False
+    during = first[(second[0, 0] <= first[:, 0]) & (first[:, 0] <= second[-1, 0])]
+    if len(during) < 6:
+        return False
+    apart = during[:, 1:] - interpolated(during[:, 0], second[:, 0], second[:, 1:])
+    across, down = np.abs(np.median(apart, axis=0))
+    return bool(down > _WATERLINE_STEP_PX + _WATERLINE_SLOPE * across)
+
+
+def _same_ship(first: _Trace, second: _Trace) -> bool:
+    """Whether two tracks touch, on one waterline and at one pace, for as long as both exist.
+
+    Two that the detector is sure of must also have the same ends, or be nested with the same top, which a tug
+    alongside has not. Two that stand still are ships moored together, unless the detector boxes them by turns.
+    """
+    start_s = max(first.times_s[0], second.times_s[0])
+    end_s = min(first.times_s[-1], second.times_s[-1])
+    if end_s <= start_s:
+        return False
+    shared_steps = [(trace, (start_s <= trace.times_s) & (trace.times_s <= end_s)) for trace in (first, second)]
+    during = [(trace.times_s[steps], trace.boxes[steps]) for trace, steps in shared_steps]
+    if min(len(times) for times, _ in during) < _LEAST_STEPS:
+        return False
+    a, b = (interpolated(np.linspace(start_s, end_s, 20), *own).T for own in during)
+    width, height = np.maximum(a[2:], b[2:]) - np.minimum(a[:2], b[:2])
+    shared = np.minimum(a[2], b[2]) - np.maximum(a[0], b[0])
+    nested = shared > _NESTED * np.minimum(a[2] - a[0], b[2] - b[0])
+    slack = np.maximum(_LEVEL_BY_WIDTH * width, np.where(nested, _LEVEL_IF_NESTED, _LEVEL_BY_HEIGHT) * height)
+    level = np.abs(a[3] - b[3]) < _LEVEL_PX + slack
+    doubted = min(first.score, second.score) < SURE_SCORE
+    aboard = nested & (np.minimum(a[3], b[3]) > np.maximum(a[1], b[1])) & ((a[3] < b[3]) == (a[2] - a[0] < b[2] - b[0]))
+    if np.mean((level | (aboard & doubted)) & (shared > -_GAP * width)) < _MOSTLY:
+        return False
+    alike = (shared > _SAME_ENDS * width) | (nested & (np.abs(a[1] - b[1]) < _SAME_TOP * height))
+    if not doubted and alike.mean() < 0.5:
+        return False
+    if not (aboard.mean() > _MOSTLY and not level.mean() > _MOSTLY) and _on_two_waterlines(
+        first.waterline, second.waterline
+    ):
+        return False
+    travels = np.array([pace_of(*own) for own in during]) * (end_s - start_s)
+    if np.abs(travels).min() > _STILL_PX:
+        return bool(np.ptp(travels) < _LEVEL_PX + _SLIP * np.abs(travels).max())
+    together = len(np.intersect1d(during[0][0], during[1][0])) / len(np.union1d(during[0][0], during[1][0]))
+    return bool(np.abs(travels).max() < 2 * _STILL_PX and nested.mean() > _MOSTLY and together < _MOSTLY)
+
+
+def _carried(times_s: np.ndarray, known_s: np.ndarray, known: np.ndarray, each_side: int) -> np.ndarray:
+    """A box at each time: the median of the known ones before and after it, carried along at their pace."""
+    velocity = np.multiply((1, 0, 1, 0), pace_of(known_s, known))
+    still = known - np.outer(known_s - known_s[0], velocity)
+    counts = np.searchsorted(known_s, times_s, "right")
+    medians = [np.median(still[max(count - each_side - 1, 0) : count + each_side], axis=0) for count in counts]
+    return np.outer(times_s - known_s[0], velocity) + medians
+
+
+def _full_width(times_s: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """A ship's width at each time, from widths of which many are only a part's."""
+    near = np.searchsorted(times_s, times_s[:, None] + (-_NEARBY_S, _NEARBY_S))
+    return np.array([np.quantile(widths[first:last], 0.75) for first, last in near])
+
+
+def _outlined_whole(track: Track) -> Track:
+    """A track with the boxes of its whole hull, if many of its outlines agree on one much longer than was detected."""
+    if not any(seen.is_part for seen in track):
+        return track
+    looks = [seen for seen in track if seen.extent is not None]
+    times = times_of(looks)
+    extents = np.array([seen.extent for seen in looks])
+    widths = extents[:, 2] - extents[:, 0]
+    agree = np.abs(widths / _full_width(times, widths) - 1) < _AGREEING
+    if sum(seen.is_part for seen in itertools.compress(looks, agree)) < max(0.4 * len(looks), 3):
+        return [replace(seen, outline=None) if seen.is_part else seen for seen in track]
+    boxes = _carried(times_of(track), times[agree], extents[agree], 3)
+    boxes[:, 1] = np.minimum(boxes[:, 1], [seen.box[1] for seen in track])  # an outline loses thin masts
+    trusted = np.isin(times_of(track), times[agree])
+    return [
+        replace(seen, box=box, edges=box, usable=seen.usable & sure, outline=seen.outline if sure else None)
+        for seen, box, sure in zip(track, boxes, trusted, strict=True)
+    ]
+
+
+def _whole(pieces: Sequence[Track]) -> Track | None:
+    """One track through the steps at which a single box spanned the pieces. None if hardly any does, as in a tow."""
+    steps: dict[float, list[Observation]] = {}
+    for seen in sorted(itertools.chain(*pieces), key=lambda seen: seen.time_s):
+        steps.setdefault(seen.time_s, []).append(seen)
+    times = np.array(list(steps))
+    spans = np.array([np.ptp([seen.edges[::2] for seen in step]) for step in steps.values()])
+    least = _SPANNING * _full_width(times, spans)
+    best = [
+        max(step, key=lambda seen: (seen.edges[2] - seen.edges[0] > width, seen.score))
+        for step, width in zip(steps.values(), least, strict=True)
+    ]
+    edges = np.array([seen.edges for seen in best])
+    spanning = edges[:, 2] - edges[:, 0] > least
+    if spanning.sum() < max(0.1 * len(steps), 3):
+        return None
+    chosen = {id(seen) for seen in itertools.compress(best, spanning)}
+    for piece in pieces:
+        if piece[-1].confirmed and sum(id(seen) in chosen for seen in piece) > 0.9 * len(steps):
+            return piece
+    boxes = _carried(times, times[spanning], edges[spanning], 4)
+    return [
+        replace(
+            seen,
+            box=box,
+            edges=seen.edges if is_whole else box,
+            usable=seen.usable & is_whole,
+            score=max(other.score for other in step),
+            confirmed=True,
+            outline=next((other.outline for other in (seen, *step) if other.outline), None),
+            flow=next((other.flow for other in (seen, *step) if other.flow), None),
+        )
+        for step, seen, box, is_whole in zip(steps.values(), best, boxes, spanning, strict=True)
+    ]
+
+
+def join_pieces(tracks: Mapping[int, Track], reported: Collection[int]) -> dict[int, Track]:
+    """The tracks, with each ship's pieces made one. It keeps the number of a piece that was `reported`, if any was."""
+    joined = {number: _outlined_whole(track) for number, track in tracks.items()}
+    traces = {number: _Trace.of(track) for number, track in joined.items() if len(track) >= _LEAST_STEPS}
+    groups = DisjointSet(traces)
+    for first, second in itertools.combinations(traces, 2):
+        if _same_ship(traces[first], traces[second]):
+            groups.merge(first, second)
+    for group in groups.subsets():
+        pieces = [joined[number] for number in sorted(group)]
+        if len(group) > 1 and any(piece[-1].confirmed for piece in pieces) and (whole := _whole(pieces)):
+            joined = {number: track for number, track in joined.items() if number not in group}
+            joined[min(group, key=lambda number: (number not in reported, number))] = whole
+    return dict(sorted(joined.items()))
