@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import shiplab
-from shiplab.cli.options import CameraFile, DetectorModel, Folder, Force, Fps, Ignore, Json
+from shiplab.cli.options import CameraFile, ClassNames, DetectorModel, Folder, Force, Fps, Ignore, Json
 from shiplab.cli.output import emit, say
 
 Ais = Annotated[list[str] | None, Option("--ais", metavar="PATH", help="An AIS log, or a folder of them.")]
@@ -41,6 +41,7 @@ def track(
     ais: Ais = None,
     start: Start = None,
     detector: DetectorModel = None,
+    classes: ClassNames = None,
     segmenter: Annotated[str | None, Option(metavar="MODEL.onnx", help="A file from train segmenter.")] = None,
     heading: Annotated[bool, Option(help="Read each ship's heading from its appearance.")] = True,
     ignore: Ignore = None,
@@ -68,6 +69,7 @@ def track(
         ais=ais,
         start=start,
         detector=detector,
+        classes=classes,
         segmenter=segmenter,
         heading=heading,
         ignore=ignore,

@@ -14,6 +14,7 @@ from shiplab.ais.files import read_ais
 from shiplab.ais.reports import AisLog
 from shiplab.ais.store import AisStore
 from shiplab.errors import InputError
+from shiplab.formats.classes import Classes
 from shiplab.formats.mot import MotRows, mot_line
 from shiplab.formats.results import Results, Table
 from shiplab.formats.times import parse_start
@@ -33,6 +34,7 @@ from shiplab.pipelines.track_files import Passages, ShipSummary, track_figures, 
 from shiplab.tracking.outlines import Outliner, outliner_of
 from shiplab.tracking.trackers import Tracker
 from shiplab.vision.detections import Detector
+from shiplab.vision.detector import load_detector
 from shiplab.vision.segmenter import Segmenter
 from shiplab.vision.viewpoint import Viewpoint
 
@@ -124,6 +126,7 @@ def track(
     ais: Inputs | AisLog | None = None,
     start: str | datetime | None = None,
     detector: PathLike | Detector | None = None,
+    classes: Classes = None,
     segmenter: PathLike | Segmenter | None = None,
     outliner: Outliner | None = None,
     viewpoint: PathLike | Viewpoint | None = None,
@@ -154,7 +157,7 @@ def track(
     with claim("track", [folder / name for name in _ROWS + _REST], folder=folder, inputs=inputs, force=force) as held:
         monitor = Monitor(
             camera,
-            detector=detector,
+            detector=load_detector(detector, classes),
             outliner=outliner or (outliner_of(segmenter) if callable(segmenter) else segmenter),
             tracker=tracker,
             viewpoint=viewpoint if heading else False,
