@@ -63,15 +63,11 @@ def _opened(path: str) -> Iterator[tuple[str, IO[bytes]]]:
 def _blocks(name: str, file: IO[bytes]) -> Iterator[list[str]]:
     """The file's lines, many at a time."""
     text = io.TextIOWrapper(file, "utf-8-sig", "replace")
-    rest = ""
     while block := text.read(_BLOCK_CHARACTERS):
-        *lines, rest = (rest + block).split("\n")
-        if len(rest) > _BLOCK_CHARACTERS:
+        rest = text.readline(_BLOCK_CHARACTERS)
+        if len(rest) == _BLOCK_CHARACTERS:
             raise InputError(f"{name}: has a line of over {_BLOCK_CHARACTERS:,} characters, so is not an AIS log.")
-        if lines:
-            yield lines
-    if rest:
-        yield [rest]
+        yield (block + rest).removesuffix("\n").split("\n")
 
 
 def _read(path: str, log: AisLog, window: Window, nmea: NmeaReader) -> None:

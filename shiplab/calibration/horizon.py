@@ -15,7 +15,8 @@ _LEAST_STEP = 2.5  # in grey levels
 _SKY_HEIGHT = 1 / 12  # of the picture's: how far up the sky must be free of edges, as a bank's skyline is one
 _SHORE_HEIGHT = 1 / 40  # and how far down a low shore's waterline may lie
 _OTHER_EDGE = 0.55  # such an edge counts from this share of the horizon's own step
-_DARKEST_SKY = 0.7  # just above the horizon, as a share of the brightness of all that lies higher
+_FAINT_SKYLINE = 0.17  # or from this share, if it is there in most strips: haze leaves little of a bank
+_DARKEST_SKY = 0.92  # just above the horizon, as a share of the brightness of all that lies higher
 _LEAST_COVER = 0.25  # of the strips
 _LEAST_SPREAD = 0.4  # of the width
 _LEAST_OPEN = 0.5  # of the strips in which the edge shows at all
@@ -47,8 +48,11 @@ def _beside(values: np.ndarray, near: int, far: int) -> np.ndarray:
     return np.asarray(largest[first : first + len(values)])
 
 
-def _edges(image: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Pixels (n, 2) where the picture darkens downwards, each one's step, and whether only sky and sea border it."""
+def _edges(image: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Pixels (n, 2) where the picture darkens downwards.
+
+    With each come its step, whether only sky and sea border it, and the largest step above it as a share of its own.
+    """
     height, width = image.shape[:2]
     size = (min(_STRIPS, width), height)
     strips = cv2.GaussianBlur(cv2.resize(image.astype(np.float32), size, interpolation=cv2.INTER_AREA), (1, 5), 1)
@@ -65,15 +69,16 @@ def _edges(image: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     own = step[rows, columns]
     brightness = strips.mean(2)
     higher = np.cumsum(brightness, axis=0)[rows - gap, columns] / (rows - gap + 1)
+    skyline = _beside(step, -sky, -gap)[rows, columns] / own
     is_open = (
-        (_beside(step, -sky, -gap)[rows, columns] < _OTHER_EDGE * own)
+        (skyline < _OTHER_EDGE)
         & (_beside(step * ~darkens, 1, gap + round(height * _SHORE_HEIGHT))[rows, columns] < _OTHER_EDGE * own)
         & (cv2.blur(texture, (1, 2 * gap + 1))[rows - 2 * gap, columns] < np.median(texture[:gap]) + 0.3 + 0.03 * own)
         & (brightness[rows - gap, columns] > _DARKEST_SKY * higher)
     )
     above, below = step[rows - 1, columns], step[rows + 1, columns]
     between = 0.5 * (above - below) / np.minimum(above - 2 * own + below, -1e-6)
-    return np.column_stack([(columns + 0.5) * width / size[0] - 0.5, rows + between]), own, is_open
+    return np.column_stack([(columns + 0.5) * width / size[0] - 0.5, rows + between]), own, is_open, skyline
 
 
 def _below_best_curve(points: np.ndarray, among: np.ndarray, width: int) -> np.ndarray:
@@ -94,32 +99,35 @@ def _sharpened(image: np.ndarray, points: np.ndarray) -> Horizon | None:
     """The points moved to the steepest part of their mean edge; None if that is soft, faint or doubled."""
     scale = max(image.shape[1] / _PLAIN_WIDTH_PX, 1)
     offsets = np.arange(-8 * scale, 8 * scale + len(image) * _SHORE_HEIGHT, 0.25)
-    strip = image.shape[1] / _STRIPS * np.linspace(-0.4, 0.4, 7)
-    xs = (points[:, :1] + strip).ravel()
+    xs = (points[:, :1] + image.shape[1] / _STRIPS * np.linspace(-0.4, 0.4, 7)).ravel()
     ys = np.polyval(np.polyfit(*points.T, 2), xs) + offsets[:, None]
-    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-    profile = map_coordinates(grey, [ys, np.broadcast_to(xs, ys.shape)], np.float32, 1, "nearest").mean(1)
-    fall = np.interp(offsets - scale / 2, offsets, profile) - np.interp(offsets + scale / 2, offsets, profile)
-    peak = np.argmax(fall * (np.abs(offsets) <= 2 * scale))
-    width_px = (profile[0] - np.interp(8 * scale, offsets, profile)) / max(fall[peak], 1e-6)
-    beyond = offsets > offsets[peak] + 3 * scale
+    places = [ys, np.broadcast_to(xs, ys.shape)]
+    colours = np.column_stack(
+        [map_coordinates(image[..., c], places, np.float32, 1, "nearest").mean(1) for c in range(3)]
+    )
+    lag = 2 * round(2 * scale)  # in samples: about a pixel of a plain picture
+    steps = np.linalg.norm(colours[lag:] - colours[:-lag], axis=1) / np.sqrt(3)
+    middles = offsets[lag // 2 : -lag // 2]
+    peak = np.argmax(steps * (np.abs(middles) <= 2 * scale))
+    profile = colours.mean(1)
+    width_px = (profile[0] - np.interp(8 * scale, offsets, profile)) / max(steps[peak], 1e-6)
     rise = np.max(profile - np.minimum.accumulate(np.where(offsets > 0, profile, np.inf)))
-    if width_px > _SOFTEST_PX or max(fall[beyond].max(), rise / max(width_px, 1)) > _SHORE_STEP * fall[peak]:
+    second_step = max(steps[middles > middles[peak] + 3 * scale].max(), rise / max(width_px, 1))
+    contrast = 1 - np.interp(3 * scale, offsets, profile) / max(profile[0], 1)
+    if width_px > _SOFTEST_PX or second_step > _SHORE_STEP * steps[peak] or contrast < _LEAST_CONTRAST:
         return None
-    if profile[0] - np.interp(3 * scale, offsets, profile) < _LEAST_CONTRAST * profile[0]:
-        return None
-    return Horizon(points + (0, offsets[peak]), scale * 0.25 * max(width_px / _CRISP_PX, 1) ** 2)
+    return Horizon(points + (0, middles[peak]), scale * 0.25 * max(width_px / _CRISP_PX, 1) ** 2)
 
 
 def find_horizon(image: np.ndarray) -> Horizon | None:
     """The horizon of an RGB image, or None where land or haze hides it."""
     height, width = image.shape[:2]
-    points, steps, is_open = _edges(image)
+    points, steps, is_open, skyline = _edges(image)
     below = _below_best_curve(points, is_open, width)
     found = (np.abs(below) < 1) & is_open
     if found.sum() < max(_LEAST_COVER * _STRIPS, _LEAST_OPEN * np.sum(np.abs(below) < 1)):
         return None
-    if np.ptp(points[found, 0]) < _LEAST_SPREAD * width:
+    if np.ptp(points[found, 0]) < _LEAST_SPREAD * width or np.median(skyline[found]) > _FAINT_SKYLINE:
         return None
     if np.sum(is_open & (below > 1.5) & (below < height * _SKY_HEIGHT)) > _MOST_BELOW * found.sum():
         return None

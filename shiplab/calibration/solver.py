@@ -1,92 +1,67 @@
-"""Solving for a camera from the horizon, known points and ships that report by AIS, in any mix."""
+"""Solving for a camera from any mix of evidence."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 from scipy.optimize import least_squares
 
-from shiplab.geometry.camera import Calibration, Camera
-from shiplab.geometry.sea import above_horizon_px, sea_to_pixels
+from shiplab.calibration.evidence import Evidence, Trial
+from shiplab.geometry.camera import TYPED_POSITION_SIGMA_M, Calibration, Camera
 from shiplab.geometry.site import to_geographic
-from shiplab.motion import hull
-from shiplab.motion.ais_ships import AisShip
-from shiplab.motion.terms import crisply_outlined, waterline_sigma_px
-from shiplab.tracking.observations import Observation
 
-# The unknowns: the five that `Camera.nudged` takes, then these. A rough camera is believed to within the sigmas.
+# The five that `Camera.nudged` takes, then the camera's place and its clock.
 UNKNOWNS = ("azimuth_deg", "pitch_deg", "roll_deg", "height_m", "focal_px", "east_m", "north_m", "clock_offset_s")
-ROUGH_SIGMAS = np.array([10, 5, 1.5, 0.25, 0.08, 60, 60, 2.0])
-_EAST, _CLOCK, _SHARED = 5, 7, 8
-_PER_SHIP = 6  # in sigmas: length, beam, the antenna ahead, GPS error east and north, and how low its boxes hang
+AZIMUTH, PITCH, ROLL, HEIGHT, FOCAL, EAST, NORTH, CLOCK = range(len(UNKNOWNS))
+_SHARED = len(UNKNOWNS)
+_WIDE_SIGMAS = (10, 5, 1.5, 0.25, 0.08, 60, 60, 2.0)  # for a given value that the evidence contradicts
+_MISSING_ANGLE_SIGMAS = (180, 20, 3)
+_GUESSED_SIGMA = 1.2  # of the logarithms of a height and a focal length that nobody gave
+_FIXED_SIGMA = 1e-3
+_LIMITS = np.array([720, 90, 180, 5, 3, 1e9, 1e9, 1e9])
+_TAIL_SIGMAS = 2.5
+_AGREES_SIGMAS = 2.5
+_DETERMINED = 0.5  # the evidence must shrink a sigma to this share
+_KEPT_FIRST = ([EAST, NORTH], [AZIMUTH], [FOCAL], [HEIGHT], [ROLL], [PITCH], [CLOCK])  # the clock is the first suspect
 
 
 @dataclass(frozen=True, slots=True)
-class Landmarks:
-    """Pixels (n, 2) of known places: east and north of the rough camera, and height above the water (n, 3)."""
+class Prior:
+    """A rough camera, with two sigmas for each of UNKNOWNS: as `stated`, and `wide` in case that proves wrong."""
 
-    pixels: np.ndarray
-    places_m: np.ndarray
+    camera: Camera
+    stated: np.ndarray
+    wide: np.ndarray
 
+    @classmethod
+    def of(cls, given: Camera, is_guess: bool = False) -> "Prior":
+        """Typed sigmas are believed. An earlier calibration is not, since it may rest on this same evidence."""
+        camera = replace(given, calibration=None)
+        is_typed = given.calibration and not given.calibration.residual_px and given.covariance.any()
+        stated = np.sqrt(np.diag((given if is_typed else camera).covariance))
+        stated = np.maximum([*stated, *[TYPED_POSITION_SIGMA_M] * 2, _WIDE_SIGMAS[CLOCK]], _FIXED_SIGMA)
+        wide = np.maximum(_WIDE_SIGMAS, stated)
+        for index, angle in enumerate((camera.azimuth_deg, camera.pitch_deg, camera.roll_deg)):
+            if angle is None:
+                stated[index] = wide[index] = _MISSING_ANGLE_SIGMAS[index]
+        if is_guess:
+            stated[[HEIGHT, FOCAL]] = wide[[HEIGHT, FOCAL]] = _GUESSED_SIGMA
+        if camera.latitude_deg is None:  # then the camera is the origin by definition
+            stated[[EAST, NORTH]] = wide[[EAST, NORTH]] = _FIXED_SIGMA
+        return cls(camera, stated, wide)
 
-class _Passage:
-    """One track of one AIS ship, thinned to measurements that are roughly independent."""
-
-    def __init__(self, samples: Sequence[Observation], ship: AisShip, camera: Camera) -> None:
-        samples = [s for s in samples if np.isfinite(ship.age_s(np.array([s.time_s]))[0])]
-        outlined = [sample for sample, _ in crisply_outlined(samples)]
-        samples = outlined if len(outlined) > 0.1 * len(samples) else samples
-        samples = samples[:: len(samples) // 60 + 1]
-        self.ship, self.times_s = ship, np.array([s.time_s for s in samples])
-        boxes, usable = np.array([s.edges for s in samples]), np.array([s.usable[[0, 2, 3]] for s in samples])
-        self.edges, self.waterline = np.where(usable, hull.pinhole_edges(camera, boxes), np.nan), None
-        (width, height), range_m = (
-            np.median(boxes[:, 2:] - boxes[:, :2], axis=0),
-            np.median(np.linalg.norm(ship.centre_m(self.times_s), axis=1)),
-        )
-        pixel_m = range_m / camera.matrix[0, 0]
-        # What all of a detector's boxes share is left for the camera to absorb, as it will be there in tracking too.
-        self._hang_px, self._wide = 0.7 + 0.02 * height, 0.04
-        if all(s.outline for s in samples):
-            marks = np.array([(*s.outline.ends_px, *s.outline.waterline_px[1]) for s in samples if s.outline])
-            sides = hull.pinhole_edges(
-                camera, np.nan_to_num(np.column_stack([marks[:, 0], boxes[:, 1], marks[:, 1], boxes[:, 3]]))
-            )
-            self.waterline = camera.undistort(np.nan_to_num(marks[:, 2:]))
-            self.edges = (
-                np.column_stack([sides[:, :2], self.waterline[:, 1]]) + 0 * marks[:, [0, 1, 3]] + 0 * self.edges
-            )
-            self._hang_px, self._wide = (
-                2.5 * waterline_sigma_px([s.outline for s in samples if s.outline], pixel_m),
-                0.02,
-            )
-        sideways = np.hypot(0.3 * self._wide * width + 0.5, (0.5 + 0.08 * ship.age_s(self.times_s)) / pixel_m)
-        memory_s = np.array([8, 8, 8 if self.waterline is not None else hull.HANG_MEMORY_S])
-        repeats = np.maximum(len(samples) / (1 + np.ptp(self.times_s) / memory_s), 1)
-        self.sigma = np.column_stack([sideways, sideways, np.full(len(samples), 0.2 + self._hang_px)]) * np.sqrt(
-            repeats
-        )
-        self._length_m = ship.vessel.length_m or max(1.15 * width * pixel_m, 5)
-
-    def misses_px(self, camera: Camera, shared: np.ndarray, own: np.ndarray) -> np.ndarray:
-        vessel, times = self.ship.vessel, self.times_s + shared[_CLOCK]
-        length = self._length_m * math.exp(own[0] * (self._wide + 0.4 / self._length_m if vessel.length_m else 0.4))
-        beam = (vessel.beam_m or hull.usual_beam_m(length)) * math.exp(own[1] * (0.05 if vessel.beam_m else 0.25))
-        heading = self.ship.heading_rad(times)
-        ahead_m = own[2] * 0.8 if vessel.antenna_m else length * (0.15 + 0.2 * own[2])  # antennas are mostly aft
-        places = self.ship.centre_m(times) + ahead_m * hull.axes(heading)[0] + 1.8 * own[3:5] - shared[_EAST:_CLOCK]
-        seen, waterlines = hull.hull_pixels(camera, places, heading, length, beam)
-        if self.waterline is not None:
-            seen[:, 2] = hull.near_side(waterlines, self.waterline[:, :1])[:, 0]
-        return np.asarray(seen + (0, 0, self._hang_px * own[5]) - self.edges)
+    def with_clock_sigma(self, sigma_s: float) -> "Prior":
+        """The same, with the clock known this well."""
+        return Prior(self.camera, np.append(self.stated[:CLOCK], sigma_s), np.append(self.wide[:CLOCK], sigma_s))
 
 
 @dataclass(frozen=True, slots=True)
 class Solution:
     """A calibrated camera.
 
-    `values` and `sigmas` are over UNKNOWNS, and `residuals_px` are root-mean-square by kind of evidence.
+    `values` and `sigmas` are over UNKNOWNS, and those that are `undetermined` keep their given values. `residuals_px`
+    are root-mean-square by kind of evidence, and `misfit` is the sum of all squared sigmas.
     """
 
     camera: Camera
@@ -95,97 +70,118 @@ class Solution:
     undetermined: list[str]
     residuals_px: dict[str, float]
     shift_m: np.ndarray
+    misfit: float = 0.0
+    notes: list[str] = field(default_factory=list)
 
 
-def solve_camera(
-    rough: Camera,
-    sigmas: np.ndarray,
-    horizon_px: np.ndarray | None,
-    landmarks: Landmarks | None,
-    passages: Sequence[tuple[Sequence[Observation], AisShip]],
-    turn_deg: float = 0.0,
-) -> Solution:
-    """The camera that best explains the evidence, starting from `rough` turned by `turn_deg`."""
-    pinhole, ships = (
-        replace(rough, distortion=(), calibration=None),
-        [_Passage(*passage, rough) for passage in passages],
-    )
-    horizon = None if horizon_px is None else rough.undistort(horizon_px)
-    marks = None if landmarks is None else rough.undistort(landmarks.pixels)
+@dataclass(frozen=True, slots=True)
+class _Fit:
+    """`values` are the shared unknowns in their units, then each piece of evidence's own."""
 
-    def misses(x: np.ndarray) -> dict[str, list[tuple[np.ndarray, np.ndarray | float]]]:
-        shared = x[:_SHARED] * sigmas
-        camera, found = (
-            pinhole.nudged(np.clip(shared, -(limits := np.array([720, 90, 180, 5, 3, 1e9, 1e9, 1e9])), limits)),
-            {},
-        )
-        if horizon is not None:  # refraction and waves shift the whole horizon, so many points are worth about four
-            found["horizon"] = [(above_horizon_px(camera, horizon), 0.6 * math.sqrt(len(horizon) / 4))]
-        if landmarks is not None:
-            places = landmarks.places_m[:, :2] - shared[_EAST:_CLOCK]
-            spread = np.hypot(
-                1.0,
-                np.array([1.0, 0.2])
-                * camera.matrix[0, 0]
-                / np.linalg.norm(landmarks.places_m[:, :2], axis=1, keepdims=True),
-            )
-            found["points"] = [(sea_to_pixels(camera, places, landmarks.places_m[:, 2]) - marks, spread)]
-        if ships:
-            found["ships"] = [
-                (ship.misses_px(camera, shared, own), ship.sigma)
-                for ship, own in zip(ships, x[_SHARED:].reshape(-1, _PER_SHIP), strict=True)
-            ]
-        return found  # type: ignore[return-value]
+    values: np.ndarray
+    covariance: np.ndarray
+    misfit: float
 
-    def residuals(x: np.ndarray, tail: float) -> np.ndarray:
+    @property
+    def sigmas(self) -> np.ndarray:
+        return np.sqrt(np.diag(self.covariance))
+
+
+class _Problem:
+    def __init__(self, rough: Camera, evidence: Sequence[Evidence]) -> None:
+        self._pinhole = replace(rough, distortion=())
+        self._evidence = evidence
+        self._ends = _SHARED + np.cumsum([piece.unknowns for piece in evidence])
+        # A step in one ship's own unknowns changes nothing for the others.
+        self._piece_misses = lru_cache(32 * len(evidence))(self._misses_of)
+
+    def _misses_of(self, index: int, shared: tuple[float, ...], own: tuple[float, ...]) -> np.ndarray:
+        step = np.clip(shared, -_LIMITS, _LIMITS)
+        trial = Trial(self._pinhole.nudged(step), step[EAST:CLOCK], step[CLOCK])
+        return self._evidence[index].misses_px(trial, np.array(own))
+
+    def misses_px(self, values: np.ndarray) -> list[np.ndarray]:
+        shared, *owns = (tuple(part.tolist()) for part in np.split(values, [_SHARED, *self._ends[:-1]]))
+        return [self._piece_misses(index, shared, own) for index, own in enumerate(owns)]
+
+    def fit(self, start: np.ndarray, sigmas: np.ndarray, tail: float = _TAIL_SIGMAS, kept: Sequence[int] = ()) -> _Fit:
         """The evidence has heavy tails, and so has the stated position, which is sometimes far out."""
-        evidence = [(miss / sigma).ravel() for kind in misses(x).values() for miss, sigma in kind]
-        doubtful = np.nan_to_num(np.concatenate([x[_EAST:_CLOCK], *evidence]))
-        eased = np.sign(doubtful) * tail * np.sqrt(np.log1p((doubtful / tail) ** 2))
-        return np.concatenate([np.delete(x, [_EAST, _EAST + 1]), eased])
+        scale = np.pad(sigmas, (0, self._ends[-1] - _SHARED), constant_values=1)
+        is_free = ~np.isin(np.arange(len(scale)), kept)
 
-    start = np.zeros(_SHARED + _PER_SHIP * len(ships))
-    start[0] = turn_deg / sigmas[0]
-    for tail in (100.0, 2.5):  # from far out, heavy tails would write the evidence off
-        fit = least_squares(residuals, start, args=(tail,), max_nfev=80)
-        start = fit.x
-    shared, covariance = (
-        fit.x[:_SHARED] * sigmas,
-        np.linalg.inv(fit.jac.T @ fit.jac)[:_SHARED, :_SHARED] * np.outer(sigmas, sigmas),
-    )
+        def residuals(steps: np.ndarray) -> np.ndarray:
+            misses = zip(self.misses_px(steps * scale * is_free), self._evidence, strict=True)
+            scaled = [(miss / piece.sigma_px).ravel() for miss, piece in misses]
+            doubtful = np.nan_to_num(np.concatenate([steps[EAST:CLOCK], *scaled]))
+            eased = np.sign(doubtful) * tail * np.sqrt(np.log1p((doubtful / tail) ** 2))
+            return np.concatenate([np.delete(steps, [EAST, NORTH]), eased])
+
+        found = least_squares(residuals, np.pad(start, (0, len(scale) - len(start))) / scale * is_free, max_nfev=80)
+        covariance = np.linalg.inv(found.jac.T @ found.jac)[:_SHARED, :_SHARED] * np.outer(sigmas, sigmas)
+        return _Fit(found.x * scale * is_free, covariance, 2 * found.cost)
+
+
+def _undetermined(fit: _Fit, sigmas: np.ndarray) -> list[int]:
+    """The unknowns that the evidence says little of, as far as it lets them keep their given values together."""
+    values = fit.values[:_SHARED]
+    covariance = fit.covariance
+    kept = []
+    for group in _KEPT_FIRST:
+        precision = np.linalg.inv(covariance[np.ix_(group, group)])
+        is_vague = np.any(fit.sigmas[group] > _DETERMINED * sigmas[group])
+        if is_vague and values[group] @ precision @ values[group] < _AGREES_SIGMAS**2:
+            kept += group
+            gain = covariance[:, group] @ precision
+            values = values - gain @ values[group]
+            covariance = covariance - gain @ covariance[group]
+    return sorted(kept)
+
+
+def _moved(rough: Camera, step: np.ndarray, kept: Sequence[int]) -> Camera:
+    camera = replace(rough.nudged(step), **{UNKNOWNS[i]: getattr(rough, UNKNOWNS[i]) for i in kept if i < EAST})
+    if rough.latitude_deg is None or rough.longitude_deg is None or not step[EAST:CLOCK].any():
+        return camera
+    latitude, longitude = to_geographic((rough.latitude_deg, rough.longitude_deg), step[EAST:CLOCK])[0].tolist()
+    return replace(camera, latitude_deg=latitude, longitude_deg=longitude)
+
+
+def solve_camera(prior: Prior, evidence: Sequence[Evidence], turn_deg: float = 0.0, clock_s: float = 0.0) -> Solution:
+    """The camera that best explains the evidence, starting from the rough one with this turn and clock offset."""
+    problem = _Problem(prior.camera, evidence)
+    start = np.zeros(_SHARED)
+    start[[AZIMUTH, CLOCK]] = turn_deg, clock_s
+    near = problem.fit(start, prior.wide, tail=100.0)  # from far out, heavy tails would write the evidence off
+    wide = problem.fit(near.values, prior.wide)
+    agrees = np.abs(wide.values[:_SHARED]) < _AGREES_SIGMAS * np.hypot(wide.sigmas, prior.stated)
+    agrees &= agrees[HEIGHT:CLOCK].all()  # a camera is easily knocked, but a wrong height or place is a careless file
+    sigmas = np.where(agrees, prior.stated, prior.wide)
+    best = problem.fit(wide.values, sigmas)
+    kept = _undetermined(best, sigmas)
+    values = problem.fit(best.values, sigmas, kept=kept).values
+    step = values[:_SHARED]
+    held_back = step - best.values[:_SHARED]
+    covariance = best.covariance + np.outer(held_back, held_back)
     spread = np.sqrt(np.diag(covariance))
-    rms = {
-        kind: float(np.sqrt(np.nanmean(np.concatenate([miss.ravel() for miss, _ in found]) ** 2)))
-        for kind, found in misses(fit.x).items()
-    }
+    by_kind: dict[str, list[float]] = {}
+    for piece, misses in zip(evidence, problem.misses_px(values), strict=True):
+        by_kind.setdefault(piece.kind, []).extend(misses[np.isfinite(misses)].tolist())
+    residuals_px = {kind: float(np.sqrt(np.mean(np.square(misses)))) for kind, misses in by_kind.items() if misses}
     record = Calibration(
-        tuple(map(tuple, covariance[:5, :5].tolist())),
-        float(np.hypot(*spread[_EAST:_CLOCK])),
-        float(shared[_CLOCK]),
-        max(rms.values()),
-        tuple(sorted({ship.ship.mmsi for ship in ships})),
+        tuple(map(tuple, covariance[:EAST, :EAST].tolist())),
+        float(np.hypot(*spread[EAST:CLOCK])),
+        float(step[CLOCK]),
+        max(residuals_px.values(), default=0.0),
     )
-    camera = replace(rough.nudged(shared), calibration=record)
-    if landmarks is None and not ships:
-        camera = replace(camera, azimuth_deg=rough.azimuth_deg)
-    elif rough.latitude_deg is not None and rough.longitude_deg is not None:
-        latitude, longitude = to_geographic((rough.latitude_deg, rough.longitude_deg), shared[_EAST:_CLOCK])[0].tolist()
-        camera = replace(camera, latitude_deg=latitude, longitude_deg=longitude)
-    undetermined = [name for name, after, before in zip(UNKNOWNS, spread, sigmas, strict=True) if after > 0.5 * before]
-    spread[3:5] *= camera.height_m, camera.matrix[0, 0]
-    values = [
-        camera.azimuth_deg,
-        camera.pitch_deg,
-        camera.roll_deg,
-        camera.height_m,
-        float(camera.matrix[0, 0]),
-        *shared[_EAST:].tolist(),
-    ]
+    camera = replace(_moved(prior.camera, step, kept), calibration=record)
+    focal_px = float(camera.matrix[0, 0])
+    spread[[HEIGHT, FOCAL]] *= camera.height_m, focal_px
+    found = [camera.azimuth_deg, camera.pitch_deg, camera.roll_deg, camera.height_m, focal_px, *step[EAST:].tolist()]
     return Solution(
         camera,
-        dict(zip(UNKNOWNS, values, strict=True)),
+        dict(zip(UNKNOWNS, found, strict=True)),
         dict(zip(UNKNOWNS, spread.tolist(), strict=True)),
-        undetermined,
-        rms,
-        shared[_EAST:_CLOCK],
+        [UNKNOWNS[index] for index in kept],
+        residuals_px,
+        step[EAST:CLOCK],
+        wide.misfit,
     )

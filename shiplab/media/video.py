@@ -144,7 +144,7 @@ class Video:
             return None
         self._arrivals = Arrivals(self._container)
         if (fps := self._arrivals.fps()) is None:
-            self._arrivals.close()
+            self._arrivals.__exit__()
         elif not has_timestamps(self._container):
             self.notes.append("the stream has no timestamps, so its frames were timed as they arrived.")
         return fps
@@ -159,21 +159,17 @@ class Video:
 
         stamped = has_timestamps(self._container)
         packets = self._arrivals or zip(repeat(None), self._container.demux(self._container.streams.video[0]))
-        try:
-            for arrival_s, packet in packets:
-                try:
-                    yield from ((frame.time if stamped else arrival_s, frame) for frame in packet.decode())
-                except av.FFmpegError:
-                    self.loss = "some frames are damaged and were skipped"
-        except av.FFmpegError as error:
-            self.loss = f"reading stopped early ({error.strerror})"
-        finally:
-            if self._arrivals is None:  # its thread may still be reading
-                self._container.close()
-            elif self._arrivals.dropped:
-                self.notes.append(
-                    f"{self._arrivals.dropped:,} frames came faster than they were used, and were skipped."
-                )
+        with self._arrivals or self._container:
+            try:
+                for arrival_s, packet in packets:
+                    try:
+                        yield from ((frame.time if stamped else arrival_s, frame) for frame in packet.decode())
+                    except av.FFmpegError:
+                        self.loss = "some frames are damaged and were skipped"
+            except (av.FFmpegError, TimeoutError) as error:
+                self.loss = f"reading stopped early ({error.strerror})"
+        if self._arrivals and self._arrivals.dropped:
+            self.notes.append(f"{self._arrivals.dropped:,} frames were skipped to keep up with the stream.")
 
     def __iter__(self) -> Iterator[VideoFrame]:
         return self._frames() if is_stream(self._source) else ahead(self._frames(), 6)

@@ -1,0 +1,60 @@
+from dataclasses import replace
+from functools import cache
+
+import cv2
+import numpy as np
+import pytest
+
+from shiplab.calibration.horizon import find_horizon
+from shiplab.calibration.picture import fit_to_picture
+from shiplab.geometry.sea import pixels_to_sea, sea_to_pixels
+from shiplab.renderer.scene.stage import Stage
+from shiplab.renderer.scene.weather import make_weather
+from support import SHORE
+
+TYPED = replace(SHORE, calibration=None)
+
+
+@cache
+def open_sea():
+    return Stage(SHORE, make_weather("clear", 2), [], curved=True).frame([]).image
+
+
+def range_m(camera, true=SHORE):
+    return np.linalg.norm(pixels_to_sea(camera, sea_to_pixels(true, np.array([[100.0, 600.0]]))))
+
+
+@pytest.mark.parametrize("pitch_deg", [-4.0, -2.0, None])
+def test_the_horizon_takes_out_a_typed_pitch_and_roll(pitch_deg):
+    fitted = fit_to_picture(replace(TYPED, pitch_deg=pitch_deg, roll_deg=0.8, azimuth_deg=None), open_sea())
+    assert range_m(fitted.camera) == pytest.approx(range_m(SHORE), rel=0.01)
+    assert fitted.camera.azimuth_deg is None and np.sqrt(fitted.camera.covariance[3, 3]) > 0.05
+
+
+def test_an_exact_camera_is_left_alone_and_a_scaled_copy_is_said():
+    assert fit_to_picture(SHORE.exact(), open_sea()).camera == SHORE.exact()
+    fitted = fit_to_picture(TYPED, cv2.resize(open_sea(), (960, 540), interpolation=cv2.INTER_AREA))
+    assert "rescaled" in fitted.notes[0] and np.sqrt(fitted.camera.covariance[4, 4]) <= 0.03
+
+
+def test_a_crop_of_the_same_shape_is_found_out():
+    fitted = fit_to_picture(TYPED, np.ascontiguousarray(open_sea()[270:810, 480:1440]))
+    assert "may be a crop" in fitted.notes[1] and np.sqrt(fitted.camera.covariance[4, 4]) > 0.5
+
+
+def test_a_horizon_that_contradicts_a_calibration_widens_it():
+    fitted = fit_to_picture(replace(SHORE, pitch_deg=-2.5).exact(), open_sea())
+    assert "widened" in fitted.notes[0] and np.sqrt(fitted.camera.covariance[1, 1]) == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize("grey", [40, 100, 170])
+@pytest.mark.parametrize(("rise_px", "hills_px"), [(8, 0), (30, 0), (25, 12), (250, 60)])
+def test_no_bank_is_taken_for_the_horizon(grey, rise_px, hills_px):
+    if (rise_px, grey) == (250, 170):
+        pytest.xfail("a tall, featureless bank as bright as the sky looks like sky")
+    image, waterline = open_sea().copy(), 440
+    rows, columns = np.indices(image.shape[:2])
+    image[400:waterline] = image[399]
+    skyline = waterline - rise_px + hills_px * np.sin(columns / 170) * np.cos(columns / 61)
+    image[(rows > skyline) & (rows < waterline)] = grey
+    assert find_horizon(image) is None
