@@ -1,7 +1,7 @@
 """What a camera is solved from. Each kind says, in pixels of the undistorted picture, how far a camera misses it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np

@@ -17,8 +17,8 @@ from shiplab.calibration.overlay import draw_overlay
 from shiplab.calibration.ships import LONGEST_OFFSET_S, ShipSolution, solve_with_ships
 from shiplab.calibration.solver import Prior, Solution, solve_camera
 from shiplab.errors import InputError
-from shiplab.formats.mot import MotRows
 from shiplab.formats.classes import Classes
+from shiplab.formats.mot import MotRows
 from shiplab.formats.times import iso_time, parse_start
 from shiplab.geometry.camera import Camera, guessed_camera
 from shiplab.geometry.camera_file import camera_to_toml
@@ -76,7 +76,9 @@ def _watched(footage: Footage, detector: Detector, camera: Camera) -> dict[int, 
             break
         monitor.observe(frame.picture, frame.time_s, frame.detections)
     placed = {number: [seen for seen in track if seen.located] for number, track in monitor.tracks().items()}
-    ships = {n: track for n, track in placed.items() if track and track[-1].time_s - track[0].time_s >= _SHORTEST_TRACK_S}
+    ships = {
+        n: track for n, track in placed.items() if track and track[-1].time_s - track[0].time_s >= _SHORTEST_TRACK_S
+    }
     # With a rough camera, anything that stands still passes for one of a harbour's many moored ships.
     return {number: track for number, track in ships.items() if has_moved(track, _MOVED_SHARE)} or ships
 

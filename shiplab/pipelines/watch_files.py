@@ -15,7 +15,7 @@ import numpy as np
 
 from shiplab.errors import InputError
 from shiplab.formats.times import iso_time
-from shiplab.media.files import atomic, read_json, write_json, write_text
+from shiplab.media.files import atomic, read_json, write_text
 from shiplab.media.guard import Claim, claim
 from shiplab.media.images import write_image
 from shiplab.media.marks import author

@@ -14,13 +14,13 @@ from hypothesis import strategies as st
 import shiplab
 from shiplab import InputError
 from shiplab.ais.files import read_ais, zstd
+from shiplab.ais.nmea import nmea_lines
 from shiplab.ais.reports import Report, Vessel, Window
 from shiplab.ais.store import AisStore
 from shiplab.formats.nmea import checksum
 from shiplab.formats.tables import read_table
-from shiplab.geometry.site import to_geographic
-from shiplab.ais.nmea import nmea_lines
 from shiplab.formats.times import parse_start
+from shiplab.geometry.site import to_geographic
 from support import DATA, needs_data, records, run
 
 NOON = 1_798_804_800

@@ -7,8 +7,8 @@ import shiplab
 from shiplab import InputError
 from shiplab.ais.files import read_ais
 from shiplab.ais.reports import AisLog, Report, Vessel
-from shiplab.formats.times import parse_start
 from shiplab.formats.mot import MotRows, read_mot
+from shiplab.formats.times import parse_start
 from shiplab.geometry.sea import sea_to_pixels
 from shiplab.geometry.site import KNOT_M_S, to_geographic
 from shiplab.renderer.scene.coast import make_scenery

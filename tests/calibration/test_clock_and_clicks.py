@@ -31,7 +31,9 @@ def calibrated(fleet, camera, late_s):
     return shiplab.calibrate(None, camera=camera, ais=log, start=iso_time(START_S + late_s), detections=boxes, fps=2)
 
 
-@pytest.mark.parametrize(("fleet", "late_s"), [(EASTBOUND[:1], 15), (EASTBOUND, 20), (EASTBOUND, -60), (BOTH_WAYS, 120)])
+@pytest.mark.parametrize(
+    ("fleet", "late_s"), [(EASTBOUND[:1], 15), (EASTBOUND, 20), (EASTBOUND, -60), (BOTH_WAYS, 120)]
+)
 def test_a_wrong_start_is_put_down_to_the_clock(fleet, late_s):
     found = calibrated(fleet, TYPED, late_s)
     assert found.values["clock_offset_s"] == pytest.approx(-late_s, abs=2)

@@ -69,7 +69,9 @@ def until(condition, limit_s=60):
 
 
 def rows_in(folder):
-    return [row for path in sorted(folder.glob("tracks-*.csv")) for row in csv.DictReader(path.read_text().splitlines())]
+    return [
+        row for path in sorted(folder.glob("tracks-*.csv")) for row in csv.DictReader(path.read_text().splitlines())
+    ]
 
 
 @contextmanager
@@ -101,7 +103,15 @@ def http_camera(start_s, drop_after_s=None):
 
 def untimed_report(time_s):
     latitude, longitude = to_geographic((54, 8), place_m(time_s))[0]
-    fields = {"type": 1, "mmsi": MMSI, "lat": latitude, "lon": longitude, "speed": SPEED_KN, "course": 90, "heading": 90}
+    fields = {
+        "type": 1,
+        "mmsi": MMSI,
+        "lat": latitude,
+        "lon": longitude,
+        "speed": SPEED_KN,
+        "course": 90,
+        "heading": 90,
+    }
     return nmea_lines(0, fields)[0].rpartition("\\")[2].encode()
 
 
@@ -234,7 +244,10 @@ def test_a_frame_that_was_held_up_is_dropped_and_stamps_at_the_wrong_rate_are_gi
 def publish(url, scene, stop):
     """Send a looping clip to the server in real time, whenever the server is there."""
     while not stop.wait(0.1):
-        with suppress(av.FFmpegError, OSError), av.open(url, "w", "rtsp", {"rtsp_transport": "tcp", "timeout": "3000000"}) as output:
+        with (
+            suppress(av.FFmpegError, OSError),
+            av.open(url, "w", "rtsp", {"rtsp_transport": "tcp", "timeout": "3000000"}) as output,
+        ):
             stream = output.add_stream("libx264", 5, {"preset": "ultrafast", "tune": "zerolatency", "g": "5"})
             stream.height, stream.width = scene[0].shape[:2]
             first = int(time.time() * 5)
