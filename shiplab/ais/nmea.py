@@ -63,10 +63,8 @@ def _time_or_none(text: str) -> float | None:
         return None
 
 
-def _line_time(line: str, start: int, end: int) -> float | None:
-    """The time in the tag blocks before `start`, else the first that stands loose before it or after `end`."""
-    if tagged := _TAG_TIME.search(line, 0, start):
-        return _time_or_none(tagged[1])
+def _loose_time(line: str, start: int, end: int) -> float | None:
+    """The first time that stands before `start`, but not in a tag block, or after `end`."""
     loose = None if "\\" in line[:start] else _LOOSE_TIME.search(line, 0, start)
     loose = loose or _LOOSE_TIME.search(line, end)
     return _time_or_none(loose[0]) if loose else None
@@ -104,7 +102,7 @@ class Decoder:
             except (ValueError, OverflowError):
                 self.skipped["unreadable"] += 1
         elif (group := _TAG_GROUP.search(line)) and "!" not in line and _tags_are_sound(line):
-            if time_s := _line_time(line, len(line), len(line)):
+            if (tagged := _TAG_TIME.search(line)) and (time_s := _time_or_none(tagged[1])):
                 self._group_times[group[1]] = time_s
             if len(self._group_times) > _MOST_WAITING:
                 del self._group_times[next(iter(self._group_times))]
@@ -135,12 +133,18 @@ class Decoder:
 
     def messages(self, lines: Iterable[str]) -> Iterator[Message]:
         """The messages that these lines complete. Their checksums are not checked until they are decoded."""
+        timed_by = None  # the last tag blocks that held a time, which the next lines often repeat
+        tagged_s = None
         for line in lines:
             if (sentence := SENTENCE.search(line)) is None:
                 if line:
                     self._note_time(line)
                 continue
-            time_s = _line_time(line, *sentence.span()) or self._announced_s
+            start, end = sentence.span()
+            if (tags := line[:start]) != timed_by and (tagged := _TAG_TIME.search(tags)):
+                timed_by = tags
+                tagged_s = _time_or_none(tagged[1])
+            time_s = tagged_s if tags == timed_by else _loose_time(line, start, end) or self._announced_s
             self._announced_s = None
             if time_s is None and self._group_times and (group := _TAG_GROUP.search(line, 0, sentence.start())):
                 time_s = self._group_times.pop(group[1], None)
@@ -213,15 +217,20 @@ class NmeaReader:
 
     def read(self, lines: list[str]) -> None:
         """Take in the next lines."""
-        times_s = []
+        times_s = set()
+        untimely = 0
+        start_s, end_s = self._window.start_s, self._window.end_s
         for time_s, sentences in self._decoder.messages(lines):
-            if time_s is not None:
-                times_s.append(time_s)
-            if sentences[0][5][0] in _STATIC_TYPES:
+            kind = sentences[0][5][0]
+            times_s.add(time_s)
+            if kind in _STATIC_TYPES:
                 self._set_aside(sentences)
-            if report := self._decoder.report(time_s, sentences, self._window):
+            if time_s and not start_s <= time_s <= end_s:
+                untimely += kind in _PLACE_BITS
+            elif report := self._decoder.report(time_s, sentences, self._window):
                 self._log.reports.append(report)
-        self._log.add_times(times_s)
+        self._log.skipped[OUTSIDE] += untimely
+        self._log.add_times(list(filter(None, times_s)))
 
     def finish(self) -> None:
         """Decode the static data of the ships that were kept."""

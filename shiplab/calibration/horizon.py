@@ -100,7 +100,7 @@ def _sharpened(image: np.ndarray, points: np.ndarray) -> Horizon | None:
     scale = max(image.shape[1] / _PLAIN_WIDTH_PX, 1)
     offsets = np.arange(-8 * scale, 8 * scale + len(image) * _SHORE_HEIGHT, 0.25)
     xs = (points[:, :1] + image.shape[1] / _STRIPS * np.linspace(-0.4, 0.4, 7)).ravel()
-    ys = np.polyval(np.polyfit(*points.T, 2), xs) + offsets[:, None]
+    ys = np.polyval(np.polyfit(points[:, 0], points[:, 1], 2), xs) + offsets[:, None]
     places = [ys, np.broadcast_to(xs, ys.shape)]
     colours = np.column_stack(
         [map_coordinates(image[..., c], places, np.float32, 1, "nearest").mean(1) for c in range(3)]

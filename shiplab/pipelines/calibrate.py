@@ -76,7 +76,7 @@ def _watched(footage: Footage, detector: Detector, camera: Camera) -> dict[int, 
             break
         monitor.observe(frame.picture, frame.time_s, frame.detections)
     placed = {number: [seen for seen in track if seen.located] for number, track in monitor.tracks().items()}
-    ships = {
+    ships: dict[int, Track] = {
         n: track for n, track in placed.items() if track and track[-1].time_s - track[0].time_s >= _SHORTEST_TRACK_S
     }
     # With a rough camera, anything that stands still passes for one of a harbour's many moored ships.

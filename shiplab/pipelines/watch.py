@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -171,10 +172,10 @@ def watch(
     lens = None if camera is None else load_camera(camera)
     if lens and lens.calibration:  # its offset is that of a recording's clock, and these times are the wall's
         lens = replace(lens, calibration=replace(lens.calibration, clock_offset_s=0.0))
-    site = lens and site_of(lens)
+    site = site_of(lens) if lens else None
     if (ais or nmea) and not site:
         raise InputError("--ais and --nmea need a --camera with latitude_deg, longitude_deg and azimuth_deg.")
-    parts = {"detector": load_detector(detector, classes), "outliner": segmenter, "library": library, "ignore": ignore}
+    parts: dict[str, Any] = {"detector": load_detector(detector, classes), "outliner": segmenter, "library": library, "ignore": ignore}
     make_monitor = partial(Monitor, lens, **parts, dehaze=dehaze, water_level_m=water_level_m, start=0.0, lag_s=0.0)
     with Stop() as stop, ExitStack() as stack:
         files = stack.enter_context(watch_folder(Path(output), (camera, ais, detector, *parts.values()), force))
