@@ -175,7 +175,12 @@ def watch(
     site = site_of(lens) if lens else None
     if (ais or nmea) and not site:
         raise InputError("--ais and --nmea need a --camera with latitude_deg, longitude_deg and azimuth_deg.")
-    parts: dict[str, Any] = {"detector": load_detector(detector, classes), "outliner": segmenter, "library": library, "ignore": ignore}
+    parts: dict[str, Any] = {
+        "detector": load_detector(detector, classes),
+        "outliner": segmenter,
+        "library": library,
+        "ignore": ignore,
+    }
     make_monitor = partial(Monitor, lens, **parts, dehaze=dehaze, water_level_m=water_level_m, start=0.0, lag_s=0.0)
     with Stop() as stop, ExitStack() as stack:
         files = stack.enter_context(watch_folder(Path(output), (camera, ais, detector, *parts.values()), force))
