@@ -19,6 +19,7 @@ for command in (
         libraries.render,
         heading.heading,
         video.track,
+        live.watch,
         live.calibrate,
         live.ais,
         making.simulate,

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from shiplab.errors import check_choice
-from shiplab.formats.ais import iso_time
 from shiplab.formats.mot import mot_line
+from shiplab.formats.times import iso_time
 from shiplab.geometry.camera_file import camera_to_toml
 from shiplab.media.executor import ahead, progress
 from shiplab.media.files import PathLike, claim_run, csv_writer, text_writer, write_text

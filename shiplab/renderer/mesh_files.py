@@ -81,7 +81,7 @@ def _surface(parts: list[Part], kept: np.ndarray) -> Surface | None:
     layers = {key: layer for layer, key in enumerate(images)}
     layer = np.concatenate([np.full(len(part.faces), layers.get(id(part.image), -1)) for part in parts])
     uv = np.concatenate([np.zeros((len(p.faces), 3, 2)) if p.uv is None else p.uv[p.faces] for p in parts])
-    textures = np.stack([image.convert("RGB").resize((_TEXTURE_PX, _TEXTURE_PX)) for image in images.values()])
+    textures = np.array([image.convert("RGB").resize((_TEXTURE_PX, _TEXTURE_PX)) for image in images.values()])
     return Surface(colors, finish, layer[kept], np.nan_to_num(uv[kept]), textures)
 
 

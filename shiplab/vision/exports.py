@@ -15,7 +15,7 @@ from shiplab.vision.network import Network
 from shiplab.vision.suppression import merge_boxes
 
 _SUPPORTED = "Supported are YOLOv5, Ultralytics detect, segment, OBB and pose exports, RT-DETR, D-FINE and RF-DETR."
-_IMAGENET = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
+_IMAGENET = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 _COCO_BOAT = {80: 8, 91: 9}  # by the number of classes
 _MOST_QUERIES = 1000  # a network that suppresses its own repeats gives no more rows
 _LEAST_SPAN_PX = 16  # boxes that all lie this near the corner are not in pixels

@@ -3,6 +3,8 @@ from PIL import Image
 from PIL.ExifTags import IFD, Base
 
 from shiplab.media.exif import focal_length_px
+from shiplab.media.images import as_image
+from support import ROOT
 
 PHONE = {"FocalLengthIn35mmFilm": 26, "ExifImageWidth": 4032, "ExifImageHeight": 3024}
 APS_C = {"FocalLength": 50.0, "FocalPlaneXResolution": 6000 / 22.3 * 25.4, "FocalPlaneResolutionUnit": 2}
@@ -36,3 +38,10 @@ def test_a_crop_that_an_editor_declares_is_believed(tmp_path):
     exif[IFD.Exif] = {Base.FocalLengthIn35mmFilm: 26}
     Image.new("RGB", (400, 300)).save(tmp_path / "a.jpg", exif=exif, xmp=b'<x crs:HasCrop="True"/>')
     assert focal_length_px(tmp_path / "a.jpg") is None
+
+
+def test_a_heic_photo_is_read_upright_with_its_tags():
+    path = ROOT / "tests" / "fixtures" / "turned.heic"
+    image = as_image(path)
+    assert image.shape == (96, 64, 3) and (image[5, 30].argmax(), image[90, 30].argmax()) == (0, 2)
+    assert focal_length_px(path) == pytest.approx(26 / 36 * 96)
