@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import shiplab
-from shiplab.formats.ais import nmea_lines
+from shiplab.ais.nmea import nmea_lines
 from shiplab.media.video import Video, video_writer
 from timing import command, row
 

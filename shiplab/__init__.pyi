@@ -19,6 +19,7 @@ from .library.library import build_library as build_library
 from .library.store import load_library as load_library
 from .library.store import save_library as save_library
 from .media.cluster import cluster as cluster
+from .motion.states import ShipState as ShipState
 from .pipelines.ais import ais as ais
 from .pipelines.calibrate import calibrate as calibrate
 from .pipelines.dataset import dataset as dataset
@@ -28,6 +29,7 @@ from .pipelines.heading import heading as heading
 from .pipelines.heading import iter_headings as iter_headings
 from .pipelines.heading_result import HeadingResult as HeadingResult
 from .pipelines.inputs import load_camera as load_camera
+from .pipelines.monitor import Monitor as Monitor
 from .pipelines.pictures import degrade as degrade
 from .pipelines.pictures import dehaze as dehaze
 from .pipelines.pictures import enhance as enhance
@@ -36,12 +38,16 @@ from .pipelines.render import Look as Look
 from .pipelines.render import render as render
 from .pipelines.simulate import simulate as simulate
 from .pipelines.track import track as track
+from .pipelines.watch import watch as watch
 from .pipelines.weights import train_weights as train_weights
 from .renderer.intake import load_mesh as load_mesh
 from .renderer.mesh import ShipMesh as ShipMesh
 from .renderer.ships import BUILTIN_SHIPS as BUILTIN_SHIPS
 from .renderer.ships import builtin_ship as builtin_ship
 from .renderer.silhouette import silhouette as silhouette
+from .tracking.outlines import Outliner as Outliner
+from .tracking.trackers import Hit as Hit
+from .tracking.trackers import Tracker as Tracker
 from .training.runner import Schedule as Schedule
 from .training.runs import train_dehazer as train_dehazer
 from .training.runs import train_detector as train_detector

@@ -12,7 +12,8 @@ from shiplab.geometry.angles import wrap_360
 from shiplab.library.library import MAX_TEMPLATES, Library, check_size, pack
 from shiplab.library.store import as_library, save_library
 from shiplab.media.executor import run
-from shiplab.media.files import PathLike, files_in, protect_inputs
+from shiplab.media.files import PathLike, files_in
+from shiplab.media.guard import check_outputs, claim
 from shiplab.media.images import IMAGE_SUFFIXES, as_mask, resize, write_image
 from shiplab.renderer.runs import from_mask
 
@@ -46,16 +47,14 @@ def library_info(library: PathLike | Library) -> dict[str, Any]:
     }
 
 
-def export_library(library: PathLike | Library, output: PathLike) -> Path:
+def export_library(library: PathLike | Library, output: PathLike, *, force: bool = False) -> Path:
     """Write each template as `<aspect>.png`. They import again with `zero="bow", direction="cw"`."""
     loaded, folder = as_library(library), Path(output)
-    if folder.is_dir() and files_in(folder, IMAGE_SUFFIXES):
-        raise InputError(f"{folder}: already holds images, which could be overwritten. Choose an empty or new folder.")
-    run(
-        lambda i: write_image(folder / angle_name(loaded.aspects_deg[i]), loaded.template(i)),
-        range(len(loaded)),
-        "Exporting",
-    )
+    paths = [folder / angle_name(aspect_deg) for aspect_deg in loaded.aspects_deg]
+    if not force and folder.is_dir() and set(files_in(folder, IMAGE_SUFFIXES)) - set(paths):
+        raise InputError(f"{folder}: already holds other images. Choose another folder with -o, or pass --force.")
+    with claim("library export", paths, inputs=library, force=force):
+        run(lambda i: write_image(paths[i], loaded.template(i)), range(len(loaded)), "Exporting")
     return folder
 
 
@@ -70,7 +69,13 @@ def angle_of(path: Path) -> float:
 
 
 def import_library(
-    folder: PathLike, output: PathLike | None = None, *, zero: str, direction: str, size_px: int = 512
+    folder: PathLike,
+    output: PathLike | None = None,
+    *,
+    zero: str,
+    direction: str,
+    size_px: int = 512,
+    force: bool = False,
 ) -> Library:
     """Make a library from masks of the whole frame. Having no mesh, it serves the paper's methods only.
 
@@ -85,7 +90,8 @@ def import_library(
         raise InputError(
             f"{folder}: holds {len(paths):,} images; a library takes from 2 to the limit of {MAX_TEMPLATES:,}."
         )
-    protect_inputs([output] if output else [], paths)
+    outputs = [output] if output else []
+    check_outputs("library import", outputs, inputs=paths, force=force)
     by_aspect: dict[float, Path] = {}
     for path in sorted(paths, key=lambda path: abs(angle_of(path))):
         aspect = round(wrap_360(angle_of(path) * (1 if direction == "cw" else -1) + 180 * (zero == "stern")), 6)
@@ -111,5 +117,6 @@ def import_library(
         name, np.array(aspects), *pack(run(template, aspects, "Importing")), size_px, (shape[1], shape[0])
     )
     if output:
-        save_library(library, output)
+        with claim("library import", outputs, inputs=paths, force=force):
+            save_library(library, output)
     return library
