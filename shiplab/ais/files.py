@@ -75,7 +75,8 @@ def _read(path: str, log: AisLog, window: Window, nmea: NmeaReader) -> None:
         raise InputError(f"{path}: is over the limit of {MAX_UNFILTERED_BYTES // 10**6} MB for a whole log. {_NARROW}")
     for name, file in _opened(path):
         blocks = _blocks(name, file)
-        first = next(blocks, [""])
+        if (first := next(blocks, None)) is None:  # as a log that has just been rotated is
+            continue
         head = first[:_HEAD_LINES]
         if "\0" in head[0][:8]:
             raise InputError(f"{name}: is not UTF-8 text. Save it as UTF-8; a packed file needs its usual ending.")

@@ -22,6 +22,7 @@ _DANISH = re.compile(r"#\s*timestamp|type.of.mobile", re.IGNORECASE)
 _NOT_SHIPS = ("base", "aton", "sar")
 _COURSE_FIELD_DEG = 409.6  # older NOAA files read the 12-bit field as signed
 _MOST_DOUBTFUL = 0.01  # the share of rows that could be misread, past which the file's whole form is in doubt
+_MOST_UNREADABLE = 0.9
 
 
 @lru_cache(maxsize=4096)
@@ -43,7 +44,8 @@ class TableReader:
         self._day_first = bool(_DANISH.search(head[self._layout.line - 1]))
         self._lines_read = 0
         self._doubts = 0
-        self._first_doubt = ""
+        self._failures = 0
+        self._fault = ""
 
     def _add(self, line: str) -> float | None:
         """Add a row if it is in the window, and return its time."""
@@ -100,10 +102,15 @@ class TableReader:
                     times_s.append(time_s)
             except ValueError as error:
                 self._log.skipped["unreadable"] += 1
-                if isinstance(error, InputError):
-                    self._doubts += 1
-                    self._first_doubt = self._first_doubt or f"line {self._lines_read + index + 1}: {error}"
+                self._doubts += isinstance(error, InputError)
+                self._failures += 1
+                if self._failures == 1 or (self._doubts == 1 and isinstance(error, InputError)):
+                    self._fault = f"line {self._lines_read + index + 1}: {error}"
         self._log.add_times(times_s)
         self._lines_read += len(lines)
         if self._doubts > _MOST_DOUBTFUL * self._lines_read:
-            raise InputError(f"{self._name}: {self._first_doubt}")
+            raise InputError(f"{self._name}: {self._fault}")
+        if self._failures > _MOST_UNREADABLE * (self._lines_read - self._layout.line):
+            raise InputError(
+                f"{self._name}: {self._fault}. Hardly a row can be read; save plain numbers and ISO times."
+            )

@@ -1,6 +1,7 @@
 """Times as logs and people write them, and as UTC seconds since 1970."""
 
 import re
+import unicodedata
 from datetime import UTC, datetime
 
 from shiplab.errors import InputError
@@ -8,7 +9,7 @@ from shiplab.errors import InputError
 _EPOCH = datetime(1970, 1, 1)
 _EARLIEST_S = 5e8  # 1985; a smaller number counts something else, such as a spreadsheet's days
 _LATEST_S = 5e9
-_NUMBER = re.compile(r"(\d+)(?:[.,](\d*))?", re.ASCII)
+_NUMBER = re.compile(r"(\d+)(?:[.,](\d*))?")
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-](\d{4})[ T](\d\d?):(\d\d):(\d\d)([.,]\d+)?")
 _COMPACT_DIGITS = (12, 14, 17)  # 202701311000, with seconds, with milliseconds; no Unix time of our age has as many
 _UNITS_A_SECOND = {9: 1, 10: 1, 13: 1e3, 16: 1e6, 19: 1e9}  # by the number of digits
@@ -51,6 +52,8 @@ def logged_time(text: str, day_first: bool = False) -> float:
 
     Raises InputError if it could be misread, and ValueError if it is no time at all.
     """
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text)
     if text[4:5] in ("-", "/"):
         if len(text) <= len("2027-01-31"):
             raise InputError(f"the time {text!r} has no time of day. {_FIX}")
