@@ -14,15 +14,18 @@ from shiplab.media.executor import run
 from shiplab.media.files import PathLike, files_in
 from shiplab.media.haze import HAZE_LEVELS
 from shiplab.media.video import VIDEO_SUFFIXES
+from shiplab.pipelines.footage import Footage
+from shiplab.pipelines.monitor import Monitor
 from shiplab.pipelines.observe import DETECTION_PERIOD_S
 from shiplab.pipelines.simulate import simulate
 from shiplab.pipelines.track import track
+from shiplab.pipelines.track_files import write_rows
 from shiplab.renderer.scene.scenario import PAPER_SCENARIOS, SCENARIOS, builtin_scenario
 from shiplab.vision.detections import Detections
 from shiplab.vision.detector import load_detector
 from shiplab.vision.ship_detector import for_video
 
-_FPS = 5  # the rate at which `track` detects, so more frames would only be interpolated
+FPS = 5  # the rate at which `track` detects, so more frames would only be interpolated
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +59,7 @@ class Remembering:
 
 def simulated_clips(name: str, levels: Sequence[float], scenes: Path, quick: bool, seed: int) -> list[Clip]:
     """A built-in scene's clips, rendered unless an earlier benchmark left them."""
-    scene = builtin_scenario(name, seed, 10 if quick else 20).model_copy(update={"fps": _FPS})
+    scene = builtin_scenario(name, seed, 10 if quick else 24).model_copy(update={"fps": FPS})
     folder = scenes / f"{name}-seed{seed}-{scene.duration_s:g}s"
     clips = [
         Clip(
@@ -98,4 +101,14 @@ def tracked(clip: Clip, fps: float | None, **options: Any) -> Iterator[Path]:
     """The folder of a run of `track`, for as long as it is needed."""
     source: dict[str, Any] = {"detections": clip.folder / "det.txt", "fps": fps} if clip.video is None else {}
     with tempfile.TemporaryDirectory() as scratch:
-        yield track(clip.video, scratch, pictures=False, **source, **options).folder
+        yield track(clip.video, scratch, pictures=False, **source, **{"heading": False} | options).folder
+
+
+@contextmanager
+def watched(clip: Clip, **options: Any) -> Iterator[Path]:
+    """A folder of the rows that a monitor gave at the time, with nothing later to go on."""
+    monitor = Monitor(viewpoint=False, **options)
+    frames = Footage(clip.video, None, None)
+    with tempfile.TemporaryDirectory() as scratch:
+        write_rows(Path(scratch), (ship for frame in frames for ship in monitor.update(frame.picture, frame.time_s)))
+        yield Path(scratch)

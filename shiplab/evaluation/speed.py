@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shiplab.ais.files import read_ais
-from shiplab.evaluation.clips import Clip, Remembering, find_clips, simulated_clips, tracked
+from shiplab.evaluation.clips import FPS, Clip, Remembering, find_clips, simulated_clips, tracked, watched
 from shiplab.evaluation.track_scores import paired_states
 from shiplab.formats.figures import Figure, Panel
 from shiplab.formats.mot import read_mot
@@ -20,6 +20,8 @@ from shiplab.pipelines.calibrate import calibrate
 from shiplab.pipelines.inputs import load_camera
 from shiplab.renderer.scene.scenario import PAPER_SCENARIOS, builtin_scenario
 from shiplab.renderer.scene.simulation import Simulation
+
+_WARM_UP_S = 20.0  # live speeds are scored once a ship has been in view this long
 
 
 def _speed_summary(cases: list[Row], *keys: str) -> list[Row]:
@@ -64,6 +66,24 @@ def _speed_cases(clip: Clip, method: str, fps: float | None = None, **options: A
         return _paired(clip, written, method)
 
 
+def _live_cases(clip: Clip, detector: Remembering | None) -> list[Row]:
+    if not (clip.video and clip.start):
+        return []
+    with watched(clip, camera=clip.folder / "camera.toml", detector=detector) as written:
+        cases = _paired(clip, written, f"hull, live after {_WARM_UP_S:g} s")
+    first = {case["ship"]: case["frame"] for case in reversed(cases)}
+    return [case for case in cases if case["frame"] - first[case["ship"]] >= _WARM_UP_S * FPS]
+
+
+def _heading_summary(cases: list[Row]) -> Row:
+    errors = np.abs(wrap_180(column(cases, "heading_deg") - column(cases, "true_heading_deg")))
+    row: Row = {"heading_pct": 100 * np.isfinite(errors).mean()}
+    if len(known := errors[np.isfinite(errors)]):
+        row |= {"heading_median_deg": np.median(known), "heading_mean_deg": known.mean()}
+        row["flips_pct"] = 100 * np.mean(known > 90)
+    return row
+
+
 def _recalibrated_cases(clips: list[Clip], folder: Path, quick: bool, seed: int) -> list[Row]:
     """Spoil the camera file, calibrate it on other ships' AIS, and measure these ships with no AIS at all."""
     other = simulated_clips("small-ships", (0,), folder.parent / "scenes", quick, seed + 1)[0]
@@ -78,14 +98,8 @@ def _recalibrated_cases(clips: list[Clip], folder: Path, quick: bool, seed: int)
 def _turn_table(clip: Clip, seed: int) -> Table:
     library = build_library(Simulation(builtin_scenario("turn", seed)).voyages[0].mesh, step_deg=90)
     cases = _speed_cases(clip, "library", library=library)
-    errors = np.abs(wrap_180(column(cases, "heading_deg") - column(cases, "true_heading_deg")))
-    row = _speed_summary(cases, "method")[0] | {
-        "heading_pct": 100 * np.isfinite(errors).mean(),
-        "flips": int(np.sum(errors > 20)),
-    }
     return Table(
-        "Heading through a turn with 8 deg of drift",
-        [row | {"heading_mean_deg": np.nanmean(errors) if np.isfinite(errors).any() else None}],
+        "Heading through a turn with 8 deg of drift", [_speed_summary(cases, "method")[0] | _heading_summary(cases)]
     )
 
 
@@ -105,7 +119,7 @@ def benchmark_speed(
     def cases_of(clip: Clip) -> list[Row]:
         detector, paper = Remembering() if clip.video else None, {"tracker": "deepsort", "speed_method": "paper"}
         methods: dict[str, dict[str, Any]] = {
-            "hull": {},
+            "hull": {"heading": True},
             "paper, dehazed": paper,
             "paper, hazy": paper | {"dehaze": "off"},
         }
@@ -114,11 +128,15 @@ def benchmark_speed(
         if clip.start:
             methods["hull, sizes from AIS"] = {"ais": read_ais(clip.folder / "ais.nmea"), "start": clip.start}
         theirs = _paired(clip, Path(predictions), Path(predictions).name) if predictions else []
-        return [
-            row
-            for method, options in methods.items()
-            for row in _speed_cases(clip, method, fps, detector=detector, **options)
-        ] + theirs
+        return (
+            [
+                row
+                for method, options in methods.items()
+                for row in _speed_cases(clip, method, fps, detector=detector, **options)
+            ]
+            + _live_cases(clip, detector)
+            + theirs
+        )
 
     cases = [case for own in run(cases_of, clips, "Measuring speeds") for case in own]
     if not data:
@@ -131,6 +149,9 @@ def benchmark_speed(
         Table("Speed", _speed_summary(main, "method", "haze"), note),
         Table("Speed, scene by scene", _speed_summary(cases, "scene", "method")),
     ]
+    by_scene = grouped([case for case in cases if case["method"] == "hull"], "scene").items()
+    headings = [{"scene": scene} | _heading_summary(own) for (scene,), own in by_scene]
+    results.tables.append(Table("Heading from appearance, with no library", headings))
     results.tables += [_turn_table(clip, seed) for clip in clips if clip.scene == "turn" and not data]
     panels = []
     for (scene,), group in grouped([case for case in main if case["haze"] in ("", "0.5")], "scene").items():

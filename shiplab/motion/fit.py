@@ -24,7 +24,6 @@ _BOXES_A_SECOND = 5
 _GRID_S = 0.5
 _CREEP_KN = 0.2  # what may pass for rest
 _STEERAGE_M_S = 0.5  # a slower ship's course says nothing of how it lies
-_CAUTION = 1.25  # how far an outlined ship's fit overstates its errors, the camera's aside, as measured on renders
 _FITTED_SHARE = 0.3  # a track that a library fits less often is another ship
 _SIZE_SIGMAS = 2.5  # beyond which a stated length is contradicted
 _SIZE_SLACK = 0.03
@@ -137,7 +136,6 @@ def _fit(track: Track, camera: Camera, vessel: Vessel | None) -> Motion | str:
     terms = HullTerms(camera)
     measured = [terms.fixes(fixes)] if fixes else [terms.boxes(track), *terms.outlines(track, pixel_m)]
     measured += terms.flows(track)
-    caution = _CAUTION if not fixes and sum(bool(seen.outline) for seen in track) >= 0.5 * np.ptp(times) else 1.0
     straight = coefficients @ (1, 1j)  # east and north as one complex number
     motions = []
     evidence = []
@@ -153,7 +151,7 @@ def _fit(track: Track, camera: Camera, vessel: Vessel | None) -> Motion | str:
             x, covariance, cost = path.solve(
                 start, measured + beliefs.terms, beliefs.rows, beliefs.targets, beliefs.tails
             )
-        motion = _read_off(path, x, covariance, caution)
+        motion = _read_off(path, x, covariance)
         motions.append(replace(motion, headings=motion.headings if fixes else None))
         evidence.append(beliefs.log_weight - cost + np.linalg.slogdet(covariance)[1] / 2)
     chances = softmax(evidence)
@@ -168,7 +166,7 @@ def _fit(track: Track, camera: Camera, vessel: Vessel | None) -> Motion | str:
     )
 
 
-def _read_off(path: Path, x: np.ndarray, covariance: np.ndarray, caution: float) -> Motion:
+def _read_off(path: Path, x: np.ndarray, covariance: np.ndarray) -> Motion:
     times = np.linspace(*path.span_s, round(np.ptp(path.span_s) / _GRID_S) + 1)
     basis = path.basis(times)
     rates = path.basis(times, 1)
@@ -177,8 +175,7 @@ def _read_off(path: Path, x: np.ndarray, covariance: np.ndarray, caution: float)
     turning = slice(2 * path.count, 3 * path.count)
     camera = slice(3 * path.count + CAMERA, None)
     length = 3 * path.count + LOG_LENGTH
-    cameras_share = covariance[moving, camera] @ np.linalg.solve(covariance[camera, camera], covariance[camera, moving])
-    planar = cameras_share + (covariance[moving, moving] - cameras_share) / caution**2
+    planar = covariance[moving, moving]
 
     def sigmas(slopes: np.ndarray, block: np.ndarray) -> np.ndarray:
         return np.sqrt(np.abs(np.sum(slopes @ block * slopes, axis=1)))

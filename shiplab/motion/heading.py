@@ -1,4 +1,4 @@
-"""Heading from a ship's appearance over time. Its course says which end is the bow, and nothing more."""
+"""Heading from a ship's appearance over time. Its course says which end is the bow, but never where it points."""
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -45,18 +45,20 @@ def appearance_headings(track: Track, camera: Camera, motion: Motion | None) -> 
     if not (looks := [seen for seen in track if seen.aspects is not None]):
         return None
     times = times_of(looks)
-    astern_deg = course_deg(camera.rays(hull.feet(boxes_of(looks)))) + 180
-    aspects = np.array([seen.aspects for seen in looks])
-    bins_deg = np.linspace(0, 360, aspects.shape[1], endpoint=False)
-    pairs = zip(astern_deg, aspects, strict=True)
-    chances = np.array([np.interp(back_deg - _HEADINGS_DEG, bins_deg, own, period=360) for back_deg, own in pairs])
-    chances += _WRONG_END * np.roll(chances, len(_HEADINGS_DEG) // 2, axis=1)
+    courses = np.zeros(len(times))
+    under_way = np.zeros(len(times), bool)
     if motion:
         courses = course_deg(interpolated(times, motion.times_s, motion.velocity_m_s))
         under_way = np.interp(times, motion.times_s, motion.has_course) > 0.5
-        backwards = under_way[:, None] & (np.abs(wrap_180(_HEADINGS_DEG - courses[:, None])) > 90)
-    else:
-        backwards = np.zeros(chances.shape, bool)
+    # The bins turn as the course does, so that averaging over a turn does not lag behind it.
+    turned_deg = np.cumsum(np.append(0, wrap_180(np.diff(courses)) * (under_way[1:] & under_way[:-1])))
+    headings_deg = turned_deg[:, None] + _HEADINGS_DEG
+    aspects_deg = course_deg(camera.rays(hull.feet(boxes_of(looks))))[:, None] + 180 - headings_deg
+    beliefs = np.array([seen.aspects for seen in looks])
+    bins_deg = np.linspace(0, 360, beliefs.shape[1], endpoint=False)
+    chances = np.array([np.interp(at, bins_deg, own, period=360) for at, own in zip(aspects_deg, beliefs, strict=True)])
+    chances += _WRONG_END * np.roll(chances, len(_HEADINGS_DEG) // 2, axis=1)
+    backwards = under_way[:, None] & (np.abs(wrap_180(headings_deg - courses[:, None])) > 90)
     chances = np.where(backwards, _ASTERN * chances, chances)
     chances += _WRONG_LOOK * chances.mean(1, keepdims=True) * np.where(backwards, _ASTERN, 1)
     gaps_s = np.diff(times)
@@ -64,5 +66,5 @@ def appearance_headings(track: Track, camera: Camera, motion: Motion | None) -> 
     beliefs = _carried(likelihoods, gaps_s) * likelihoods * _carried(likelihoods[::-1], gaps_s[::-1])[::-1]
     heading, sigma, chance = np.transpose([_peak(belief) for belief in beliefs])
     shared = _SHARED_ERROR * np.median([_peak(own)[1] for own in chances])
-    heading = np.where(chance >= _LEAST_CHANCE, np.unwrap(heading, period=360), np.nan)
+    heading = np.where(chance >= _LEAST_CHANCE, np.unwrap(heading + turned_deg, period=360), np.nan)
     return Headings(times, heading, np.maximum(sigma, shared))

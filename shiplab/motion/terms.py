@@ -13,16 +13,36 @@ from shiplab.geometry.sea import drop_m, sea_to_pixels
 from shiplab.motion import hull
 from shiplab.motion.camera_doubt import camera_spread
 from shiplab.motion.smoother import POSE, Term
-from shiplab.tracking.observations import Fix, Observation, Outline, Track
+from shiplab.tracking.observations import Fix, Observation, Outline, Track, boxes_of, times_of
+from shiplab.vision.detections import DEFAULT_SCORE
 
 # The constants. All but the first two are in sigmas: how far boxes are too wide and hang too low, the same for
 # outlines, how deep in the hull the followed pixels lie and how that changes along it, the hull's taper, and four for
 # the camera.
 LOG_LENGTH, LOG_BEAM, BOX_WIDTH, BOX_HANG, OUTLINE_WIDTH, OUTLINE_HANG, FLOW_DEPTH, FLOW_SLOPE, TAPER = range(9)
-CAMERA, CONSTANTS = 9, 13
+CAMERA = 9
+CONSTANTS = 13
 _SHAPE = (LOG_LENGTH, LOG_BEAM, TAPER)
 
-_BOX_MEMORY_S, _OUTLINE_MEMORY_S = 3.0, 2.5  # errors persist for about this long
+# The noise model. A pair is pixels and a share of the box's size; a memory is how long an error persists.
+_BOX_END = (0.8, 0.012)
+_BOX_BOTTOM = (0.6, 0.02)
+_BOX_SLOPE = 0.003  # of the width, added to the bottom's
+_BOX_HANG = (1.0, 0.04)  # shared by all of a ship's boxes
+_BOX_WIDTH = 0.035
+_BOX_MEMORIES_S = (3.0, 3.0, hull.HANG_MEMORY_S)
+_TRUSTED_SCORE = 0.65
+_DOUBT = 25.0  # times the usual error, for each unit of score below that, down to the default score
+_OUTLINE_END = (0.3, 0.003)
+_OUTLINE_ROW = (0.1, 0.0007)
+_OUTLINE_WIDTH = 0.015
+_OUTLINE_MEMORY_S = 2.5
+_WASH_M = 0.02
+_SWELL = 0.8  # of a waterline's scatter, which does not average away
+_FLOW_FLOOR = (0.025, 2e-4, 5e-4)  # of the shift and the two stretches
+_FLOW_SHARE = (0.003, 0.1, 0.1)
+_FLOW_WORTH = 0.6
+_FIX_MEMORY_S = 1.5
 
 
 def worth_of(times_s: np.ndarray, memory_s: float) -> np.ndarray:
@@ -36,7 +56,9 @@ def _widened(left_right: np.ndarray, share: float) -> np.ndarray:
 
 def _doubt(track: Track) -> float:
     """How many times worse than usual a track's edges are. A detector that is unsure of a ship sees only part of it."""
-    return 1 + 25 * float(np.clip(0.65 - np.median([seen.score for seen in track]), 0, 0.4))
+    return 1 + _DOUBT * float(
+        _TRUSTED_SCORE - np.clip(np.median([seen.score for seen in track]), DEFAULT_SCORE, _TRUSTED_SCORE)
+    )
 
 
 def crisply_outlined(track: Track) -> list[tuple[Observation, Outline]]:
@@ -53,7 +75,18 @@ def waterline_sigma_px(outlines: Sequence[Outline], pixel_m: float) -> float:
     Waves and wash hide a little of the hull at any range, and a segmenter that hesitates is often wrong.
     """
     blur_px = float(np.median([outline.blur_px for outline in outlines]))
-    return math.hypot(0.1, 0.02 / pixel_m, blur_px**2 * min(0.03 * blur_px, 0.08))
+    return math.hypot(0.1, _WASH_M / pixel_m, blur_px**2 * min(0.03 * blur_px, 0.08))
+
+
+def _scatter_px(times_s: np.ndarray, rows_px: np.ndarray) -> float:
+    """How far waterline rows (n, k) lie from the line between their neighbours in time. Waves make it large."""
+    share = ((times_s[1:-1] - times_s[:-2]) / (times_s[2:] - times_s[:-2]))[:, None]
+    misses = (rows_px[1:-1] - rows_px[:-2] - share * (rows_px[2:] - rows_px[:-2])).mean(1)
+    return float(np.mean(np.abs(known))) if len(known := misses[np.isfinite(misses)]) else 0.0
+
+
+def _pixels(noise: tuple[float, float], size_px: np.ndarray) -> np.ndarray:
+    return noise[0] + noise[1] * size_px
 
 
 class HullTerms:
@@ -70,56 +103,51 @@ class HullTerms:
         return self._nudged(tuple(constants[CAMERA:]))
 
     def _hull(self, states: np.ndarray, constants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        (length, beam), taper = np.exp(constants[:2].clip(-2, 8)), np.tanh(0.8 * constants[TAPER])
+        length, beam = np.exp(constants[:2].clip(-2, 8))
+        taper = np.tanh(0.8 * constants[TAPER])
         return hull.hull_pixels(self._camera(constants), states[:, :2], states[:, 2], length, beam, taper)
 
     def boxes(self, track: Track) -> Term:
         """The left, right and bottom edges that are the ship's own."""
-        times, boxes = np.array([s.time_s for s in track]), np.array([s.edges for s in track])
-        usable = np.array([s.usable[[0, 2, 3]] for s in track])
+        times = times_of(track)
+        boxes = np.array([seen.edges for seen in track])
+        usable = np.array([seen.usable[[0, 2, 3]] for seen in track])
         usable[:, 2] &= usable[:, :2].any(1)
-        edges, (width, height) = (
-            np.where(usable, hull.pinhole_edges(self._lens, boxes), np.nan),
-            (boxes[:, 2:] - boxes[:, :2]).T,
-        )
-        sigma = np.column_stack([0.8 + 0.012 * width] * 2 + [0.6 + 0.02 * height + 0.003 * width])
+        edges = np.where(usable, hull.pinhole_edges(self._lens, boxes), np.nan)
+        width, height = (boxes[:, 2:] - boxes[:, :2]).T
         doubt = _doubt(track)
+        sigma = np.column_stack([_pixels(_BOX_END, width)] * 2 + [_pixels(_BOX_BOTTOM, height) + _BOX_SLOPE * width])
         sigma *= np.where(usable.all(1), 1, 2)[:, None] * doubt
-        hang_px = (1 + 0.04 * np.median(height)) * doubt**0.5
+        hang_px = _pixels(_BOX_HANG, np.median(height)) * doubt**0.5
 
         def residuals(states: np.ndarray, constants: np.ndarray) -> np.ndarray:
             seen = self._hull(states, constants)[0]
-            return (
-                np.column_stack(
-                    [_widened(seen[:, :2], 0.035 * constants[BOX_WIDTH]), seen[:, 2] + hang_px * constants[BOX_HANG]]
-                )
-                - edges
-            ) / sigma
+            ends = _widened(seen[:, :2], _BOX_WIDTH * constants[BOX_WIDTH])
+            return (np.column_stack([ends, seen[:, 2] + hang_px * constants[BOX_HANG]]) - edges) / sigma
 
-        memories = (_BOX_MEMORY_S, _BOX_MEMORY_S, hull.HANG_MEMORY_S)
-        worth = np.column_stack([worth_of(times, memory_s) for memory_s in memories])
+        worth = np.column_stack([worth_of(times, memory_s) for memory_s in _BOX_MEMORIES_S])
         return Term([times], residuals, POSE, [*_SHAPE, BOX_WIDTH, BOX_HANG, *self._doubts], worth)
 
     def outlines(self, track: Track, pixel_m: float) -> list[Term]:
         """The segmented ends and waterline."""
         if not (own := crisply_outlined(track)):
             return []
-        times, width = np.array([s.time_s for s, _ in own]), np.array([[s.box[2] - s.box[0]] for s, _ in own])
-        points = np.array([[*zip(o.ends_px, [s.box[3]] * 2, strict=True), *o.waterline_px] for s, o in own])
-        points = np.where(
-            np.isfinite(points),
-            self._lens.undistort(np.nan_to_num(points).reshape(-1, 2)).reshape(points.shape),
-            np.nan,
-        )
-        points[:, :2][~np.array([s.usable[::2] for s, _ in own])] = np.nan
-        hang_px = waterline_sigma_px([outline for _, outline in own], pixel_m)
-        end_px = (0.3 + 0.003 * width) * _doubt(track)
+        outlined, outlines = zip(*own, strict=True)
+        times = times_of(outlined)
+        width = np.diff(boxes_of(outlined)[:, ::2])
+        marks = np.array([[*zip(o.ends_px, [s.box[3]] * 2, strict=True), *o.waterline_px] for s, o in own])
+        points = self._lens.undistort(np.nan_to_num(marks).reshape(-1, 2)).reshape(marks.shape) + 0 * marks
+        points[:, :2][~np.array([seen.usable[::2] for seen in outlined])] = np.nan
+        blurred_px = waterline_sigma_px(outlines, pixel_m)
+        hang_px = math.hypot(blurred_px, _SWELL * _scatter_px(times, points[:, 2:, 1]))
+        end_px = _pixels(_OUTLINE_END, width) * _doubt(track)
+        row_px = _pixels(_OUTLINE_ROW, width) + 1.2 * hang_px
 
         def residuals(states: np.ndarray, constants: np.ndarray) -> np.ndarray:
             seen, waterlines = self._hull(states, constants)
-            ends = (_widened(seen[:, :2], 0.015 * constants[OUTLINE_WIDTH]) - points[:, :2, 0]) / end_px
+            ends = _widened(seen[:, :2], _OUTLINE_WIDTH * constants[OUTLINE_WIDTH])
             rows = hull.near_side(waterlines, np.nan_to_num(points[:, 2:, 0])) + hang_px * constants[OUTLINE_HANG]
-            return np.hstack([ends, (rows - points[:, 2:, 1]) / (0.1 + 1.2 * hang_px + 0.0007 * width)])
+            return np.hstack([(ends - points[:, :2, 0]) / end_px, (rows - points[:, 2:, 1]) / row_px])
 
         used = [*_SHAPE, OUTLINE_WIDTH, OUTLINE_HANG, *self._doubts]
         return [Term([times], residuals, POSE, used, worth_of(times, _OUTLINE_MEMORY_S))]
@@ -130,42 +158,39 @@ class HullTerms:
             return []
         cross = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])
         anchors = np.array([flow.centre_px + cross * flow.spread_px for _, flow in own])
-        spreads, change = np.array([f.spread_px for _, f in own]), np.array([f.change for _, f in own])
-        sigma = np.array([f.sigma for _, f in own]) + np.abs(change) * (0.003, 0.1, 0.1) + (0.025, 2e-4, 5e-4)
+        spreads = np.array([flow.spread_px for _, flow in own])
+        change = np.array([flow.change for _, flow in own])
+        sigma = np.array([f.sigma for _, f in own]) + np.abs(change) * _FLOW_SHARE + _FLOW_FLOOR
         # Corners come and go on faces that look every way, and each face foreshortens at its own rate.
         sigma[:, 1] += 0.08 * np.abs(change[:, 0]) / self._lens.matrix[0, 0]
         pixels = self._lens.undistort(anchors.reshape(-1, 2))
 
         def residuals(before: np.ndarray, after: np.ndarray, constants: np.ndarray) -> np.ndarray:
-            camera, (length, beam) = self._camera(constants), np.exp(constants[:2].clip(-2, 8))
+            camera = self._camera(constants)
+            length, beam = np.exp(constants[:2].clip(-2, 8))
             rays = camera.rays(pixels).reshape(-1, 4, 3)
             rays = rays / np.linalg.norm(rays[..., :2], axis=2, keepdims=True)
-            (ahead, port), place = (axis[:, None] for axis in hull.axes(before[:, 2])), before[:, None, :2]
-            along, across = np.sum(rays[..., :2] * ahead, 2), np.sum(rays[..., :2] * port, 2)
+            hull_axes = np.stack(hull.axes(before[:, 2]), axis=1) / np.array([[length], [beam]])
+            place = before[:, None, :2]
             # Where each ray passes closest to the hull's middle, in units that make the hull round.
-            metric = (along / length) ** 2 + (across / beam) ** 2
-            middle = (
-                np.sum(place * ahead, 2) * along / length**2 + np.sum(place * port, 2) * across / beam**2
-            ) / metric
+            slant, centre = (vectors @ hull_axes.mT for vectors in (rays[..., :2], place))
+            metric = np.sum(slant**2, axis=2)
+            middle = np.sum(slant * centre, axis=2) / metric
             distance = middle + (0.16 * constants[FLOW_DEPTH] - 0.3) / np.sqrt(metric)
             distance += 0.2 * constants[FLOW_SLOPE] * cross[:, 0] * spreads[:, :1] * distance / camera.matrix[0, 0]
-            offset = rays[..., :2] * distance[..., None] - place
-            new_ahead, new_port = (axis[:, None] for axis in hull.axes(after[:, 2]))
-            there = (
-                after[:, None, :2]
-                + np.sum(offset * ahead, 2)[..., None] * new_ahead
-                + np.sum(offset * port, 2)[..., None] * new_port
-            )
+            offset = (rays[..., :2] * distance[..., None] - place) @ (1, 1j)  # east and north as one complex number
+            turned = offset * np.exp(1j * (before[:, 2:3] - after[:, 2:3]))
+            there = after[:, None, :2] + np.dstack([turned.real, turned.imag])
             heights = camera.height_m + rays[..., 2] * distance + drop_m(distance)
             shown = self._lens.distort(sea_to_pixels(camera, there.reshape(-1, 2), heights.ravel()))
             motion = shown.reshape(anchors.shape) - anchors
-            stretches = np.column_stack([motion[:, 1, 0] - motion[:, 0, 0], motion[:, 3, 1] - motion[:, 2, 1]]) / (
-                2 * spreads
-            )
+            stretches = (motion[:, [1, 3], [0, 1]] - motion[:, [0, 2], [0, 1]]) / (2 * spreads)
             return (np.column_stack([motion[..., 0].mean(1), stretches]) - change) / sigma
 
         times = [np.array([flow.from_s for _, flow in own]), np.array([time_s for time_s, _ in own])]
-        return [Term(times, residuals, POSE, [LOG_LENGTH, LOG_BEAM, FLOW_DEPTH, FLOW_SLOPE, *self._doubts], 0.6)]
+        return [
+            Term(times, residuals, POSE, [LOG_LENGTH, LOG_BEAM, FLOW_DEPTH, FLOW_SLOPE, *self._doubts], _FLOW_WORTH)
+        ]
 
     def fixes(self, chosen: Sequence[tuple[float, Fix]]) -> Term:
         """Heading, bearing and range from a known hull."""
@@ -183,4 +208,4 @@ class HullTerms:
             turned = wrap_180(np.degrees([states[:, 2], np.arctan2(states[:, 0], states[:, 1])]) - [heading, bearing])
             return np.column_stack([*turned, np.log(np.hypot(states[:, 0], states[:, 1]) / (range_m * zoom))]) / sigma
 
-        return Term([times], residuals, POSE, [OUTLINE_WIDTH, *self._doubts], worth_of(times, 1.5))
+        return Term([times], residuals, POSE, [OUTLINE_WIDTH, *self._doubts], worth_of(times, _FIX_MEMORY_S))

@@ -15,22 +15,22 @@ from shiplab.ais.reports import AisLog
 from shiplab.ais.store import AisStore
 from shiplab.errors import InputError
 from shiplab.formats.classes import Classes
-from shiplab.formats.mot import MotRows, mot_line
+from shiplab.formats.mot import MotRows
 from shiplab.formats.results import Results, Table
 from shiplab.formats.times import parse_start
 from shiplab.geometry.camera import Camera
 from shiplab.library.library import Library
 from shiplab.media.executor import progress
-from shiplab.media.files import Inputs, PathLike, csv_writer, text_writer
+from shiplab.media.files import Inputs, PathLike, csv_writer
 from shiplab.media.guard import claim
 from shiplab.media.video import is_stream
 from shiplab.motion.ais_ships import AisShip, check_overlap, ships_around, window_of
-from shiplab.motion.states import COLUMNS, ShipState, site_of
+from shiplab.motion.states import ShipState, site_of
 from shiplab.pipelines.annotated import annotate, copied
 from shiplab.pipelines.footage import Footage, Frame
 from shiplab.pipelines.monitor import Monitor
 from shiplab.pipelines.stopping import Stop
-from shiplab.pipelines.track_files import Passages, ShipSummary, track_figures, write_geojson
+from shiplab.pipelines.track_files import Passages, ShipSummary, track_figures, write_geojson, write_rows
 from shiplab.tracking.outlines import Outliner, outliner_of
 from shiplab.tracking.trackers import Tracker
 from shiplab.vision.detections import Detector
@@ -84,28 +84,15 @@ def load_ais(
     return log, ships_around(store, camera, start_s or 0, 0, math.inf if duration_s is None else duration_s)
 
 
-def _follow(monitor: Monitor, frames: Iterable[Frame], folder: Path, passages: Passages, stop: Stop) -> None:
-    """Write rows as they settle. No file is opened until the first frame has been accepted."""
-
-    def observed() -> Iterator[list[ShipState]]:
-        for frame in stop.until(frames):
-            try:
-                monitor.observe(frame.picture, frame.time_s, frame.detections, frame.number)
-            except KeyboardInterrupt:  # as a caller's own part may raise it
-                stop.requested = True
-            yield monitor.settled()
-        yield monitor.finish()
-
-    blocks = observed()
-    first = next(blocks)
-    with (
-        text_writer(folder / "tracks.txt", keep=True) as boxes,
-        csv_writer(folder / "tracks.csv", COLUMNS, keep=True) as write_row,
-    ):
-        for state in itertools.chain(first, itertools.chain.from_iterable(blocks)):
-            boxes.write(mot_line(state.frame, state.track_id, np.array(state.box), state.score))
-            write_row(state.record())
-            passages.add(state)
+def _settling(monitor: Monitor, frames: Iterable[Frame], stop: Stop) -> Iterator[list[ShipState]]:
+    """The rows that settle with each frame, and then the rest."""
+    for frame in stop.until(frames):
+        try:
+            monitor.observe(frame.picture, frame.time_s, frame.detections, frame.number)
+        except KeyboardInterrupt:  # as a caller's own part may raise it
+            stop.requested = True
+        yield monitor.settled()
+    yield monitor.finish()
 
 
 def _ais_notes(ships: list[ShipSummary]) -> list[str]:
@@ -181,7 +168,9 @@ def track(
         source = footage.video
         with Stop() as stop, copied(source, folder) if source and pictures and not live else nullcontext() as copy:
             frames = footage.frames(copy.frames) if copy else footage
-            _follow(monitor, progress(frames, "Tracking", footage.frame_count), folder, passages, stop)
+            blocks = _settling(monitor, progress(frames, "Tracking", footage.frame_count), stop)
+            first = next(blocks)  # a video that is refused at its first frame opens no file
+            write_rows(folder, itertools.chain(first, itertools.chain.from_iterable(blocks)), passages)
             loss = "it was stopped" if stop.requested and not live else source.loss if source else None
             ships = passages.summaries()
             notes = [f"the video was not read to its end: {loss}."] * bool(loss)

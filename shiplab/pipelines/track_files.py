@@ -1,17 +1,20 @@
-"""What `track` writes after its rows: the ship list, GeoJSON and figures."""
+"""What `track` writes: its rows, the ship list, GeoJSON and figures."""
 
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import numpy as np
+
 from shiplab.formats.figures import Figure, Panel
+from shiplab.formats.mot import mot_line
 from shiplab.geometry.angles import wrap_180
 from shiplab.geometry.camera import Calibration, Camera
-from shiplab.media.files import write_json
-from shiplab.motion.states import MEASURED, ShipState
+from shiplab.media.files import csv_writer, text_writer, write_json
+from shiplab.motion.states import COLUMNS, MEASURED, ShipState
 
 _MOST_PLOTTED = 12
 _TRAIL_STEP_S = 0.999
@@ -115,6 +118,19 @@ class Passages:
     def summaries(self) -> list[ShipSummary]:
         """One for each track, by id."""
         return [self._passages[number].summary(self._with_ais) for number in sorted(self._passages)]
+
+
+def write_rows(folder: Path, states: Iterable[ShipState], passages: Passages | None = None) -> None:
+    """Write `tracks.txt` and `tracks.csv` as the states come. A killed run leaves them in `.partial` files."""
+    with (
+        text_writer(folder / "tracks.txt", keep=True) as boxes,
+        csv_writer(folder / "tracks.csv", COLUMNS, keep=True) as write_row,
+    ):
+        for state in states:
+            boxes.write(mot_line(state.frame, state.track_id, np.array(state.box), state.score))
+            write_row(state.record())
+            if passages:
+                passages.add(state)
 
 
 def cut_at_antimeridian(points: Sequence[tuple[float, float]]) -> list[list[tuple[float, float]]]:

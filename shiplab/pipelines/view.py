@@ -14,7 +14,8 @@ from shiplab.tracking.steadier import STILL, Steadier, moved
 _HORIZON_PERIOD_S = 10.0  # between looks for a horizon that has not shown yet
 _SETTLING_S = 10.0  # a shaking camera's file describes its mean attitude over this first stretch
 _SHAKEN_SHARE = 0.7
-_FOLLOWED_DEG = 0.05  # how well a camera that has moved is followed
+_SHAKEN_SIGMA_DEG = 0.02  # of a shaking camera's mean attitude
+_MOVED_SIGMA_DEG = 0.05  # of one that has been followed further
 _MOVED_DEG = 0.4
 _SHORE_BAND = (-0.05, 0.06)  # round the horizon, as shares of the picture's height
 
@@ -86,8 +87,9 @@ class View:
         if is_shaken and not is_of_first_frame and camera.pitch_deg is not None:
             nudged = camera.nudged(np.append(-turns.mean(0), (0, 0)))
             camera = replace(nudged, azimuth_deg=None) if camera.azimuth_deg is None else nudged
+        sigma_deg = _MOVED_SIGMA_DEG if self._farthest_deg > 2 * _MOVED_DEG else _SHAKEN_SIGMA_DEG
         if is_shaken or self._farthest_deg > _MOVED_DEG:
-            return camera.with_covariance(camera.covariance + np.diag([0, 1, 1, 0, 0]) * _FOLLOWED_DEG**2)
+            return camera.with_covariance(camera.covariance + np.diag([0, 1, 1, 0, 0]) * sigma_deg**2)
         return camera
 
     @property

@@ -25,6 +25,9 @@ _ALIKE = 0.5  # the correlation of two thumbnails of one view
 _FAINT_EDGE = 2.0  # weaker edges are the codec's, and change whenever it refreshes the picture
 _FARTHEST_DEG = 35.0  # beyond this the first view's plane is too stretched to measure in
 _FOCAL_SIGMA = 0.1
+_CLOUD_S = 0.5  # clouds hold still for this long
+_CAPTION = 0.1  # of the height, at the top and the bottom: burned-in text stays put when the camera turns
+_TRIAL_S = 2.5  # after which rows that show no shore are swapped for others
 
 
 def moved(points: np.ndarray, transform: np.ndarray) -> np.ndarray:
@@ -61,8 +64,9 @@ def _windows(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def _outside(boxes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """A mask of the pixels that are well clear of some boxes."""
-    free = np.full(shape, 255, np.uint8)
+    """A mask of the pixels that are well clear of some boxes, and of captions."""
+    free = np.zeros(shape, np.uint8)
+    free[int(_CAPTION * shape[0]) : int((1 - _CAPTION) * shape[0])] = 255
     for left, top, right, bottom in (boxes + _WINDOW_PX * np.array((-1, -1, 1, 1))).astype(int).clip(0):
         free[top:bottom, left:right] = 0
     return free
@@ -101,6 +105,7 @@ class _Reference:
 class Steadier:
     """Watches the shore in a band of `rows`, since cloud and water move. `lens` is the camera's matrix.
 
+    If the band shows none, the foreground is tried too, and believed once something in it has stayed put.
     `is_lost` says that the view shakes and the last frame's shore was not found, so its transform is a guess.
     `is_adrift` says that the view has changed to one that cannot be related to the first.
     """
@@ -111,16 +116,18 @@ class Steadier:
         self.attitude = np.zeros(5)
         self._rows = rows
         self._lens = lens
+        self._is_wide = False
+        self._wide_is_proven = False
         self._to_steady = STILL
         self._reference: _Reference | None = None
         self._home: _Reference | None = None  # the latest reference that was related to the first view
         self._thumbnail = np.zeros(0, np.float32)
         self._likeness = 1.0
-        self._unseen_px = np.zeros(2)  # how far the sky has slid while no shore was found
+        self._slid = 0.0  # how far the sky has slid while no shore was found
         self._shaken_s = -np.inf
         self._found_s = -np.inf
         self._searched_s = -np.inf
-        self._frame_s = np.inf
+        self._frame_s = np.nan
 
     def is_shaking(self, time_s: float) -> bool:
         """Whether the view has moved lately."""
@@ -131,7 +138,7 @@ class Steadier:
         found = self._reference is not None and self._follow(self._reference, grey, time_s, boxes)
         if self._reference and not found and time_s - self._found_s > 1:  # what is lost so soon was water
             self._to_steady, self.attitude = self._reference.to_steady, self._reference.attitude
-        has_jumped = self._has_jumped(grey, found, had_shore=self._found_s == self._frame_s)
+        has_jumped = self._has_jumped(grey, time_s, found)
         self._frame_s = time_s
         if has_jumped and not self.is_adrift:
             self.is_adrift = True
@@ -151,6 +158,11 @@ class Steadier:
             corners = np.array([0, 0, *grey.shape[::-1]], float)
             slid = np.abs(moved(corners, last.to_steady) - moved(corners, self._to_steady)).max() / grey.shape[1]
             renewed = (time_s - last.time_s > _REFERENCE_S or slid > 3 * _SHAKE) and not self.is_lost
+            if time_s - max(last.time_s, self._found_s, self._shaken_s) > _TRIAL_S:
+                self._is_wide = not self._is_wide
+                self._wide_is_proven = False
+                self._thumbnail = np.zeros(0, np.float32)
+                renewed = True
         if renewed or not last:
             self._reference = self._remember(grey, time_s, boxes)
             self._home = self._home if self.is_adrift else self._reference
@@ -160,7 +172,7 @@ class Steadier:
         height, width = grey.shape
         band = np.array([(width / 2, self._rows.start), (width / 2, self._rows.stop)])
         top, bottom = np.clip(moved(band, inverse(self._to_steady))[:, 1], 0, height).astype(int).tolist()
-        rows = slice(top, bottom) if bottom - top > 2 * _WINDOW_PX else slice(0, height)
+        rows = slice(top, height if self._is_wide else bottom) if bottom - top > 2 * _WINDOW_PX else slice(0, height)
         free = _outside(boxes, grey.shape)[rows]
         corners = cv2.goodFeaturesToTrack(grey[rows], 90, 0.005, width / 70, mask=free, blockSize=5)
         points = np.zeros((0, 2), np.float32) if corners is None else corners.reshape(-1, 2)
@@ -185,7 +197,12 @@ class Steadier:
             shore = _agreeing(points[good], there[good], share, _LEAST_SPREAD * grey.shape[1])
         if shore is None or good.mean() < 0.2:
             return False
-        self._place(reference, points[good][shore] + origin, there[good][shore] + origin, time_s)
+        before, after = points[good][shore] + origin, there[good][shore] + origin
+        if self._is_wide and not self._wide_is_proven:
+            is_still = np.median(np.linalg.norm(after - before, axis=1)) < _STILL_PX
+            self._wide_is_proven = is_still and time_s - reference.time_s >= 1
+            return self._wide_is_proven
+        self._place(reference, before, after, time_s)
         return True
 
     def _place(self, reference: _Reference, before: np.ndarray, after: np.ndarray, time_s: float) -> None:
@@ -208,29 +225,31 @@ class Steadier:
 
     def _small(self, grey: np.ndarray) -> np.ndarray:
         """The upright edges of the shore and sky. The horizon and the sky's shading look the same after a pan."""
-        rows = self._reference.rows if self._reference else self._rows
-        shore = len(grey) if rows.stop - rows.start == len(grey) else (rows.start + rows.stop) // 2  # waves drift
-        small = cv2.resize(
-            grey[: shore + 1 : 2, ::2], (_THUMBNAIL_PX, _THUMBNAIL_PX // 4), interpolation=cv2.INTER_AREA
-        )
+        top = int(_CAPTION * len(grey))
+        horizon = (self._rows.start + self._rows.stop) // 2  # below it, waves drift
+        is_wide = self._wide_is_proven or horizon < 2 * top or self._rows == slice(0, len(grey))
+        part = grey[top : len(grey) - top if is_wide else horizon + 1 : 2, ::2]
+        small = cv2.resize(part, (_THUMBNAIL_PX, _THUMBNAIL_PX // 4), interpolation=cv2.INTER_AREA)
         edges = cv2.Sobel(small, cv2.CV_32F, 1, 0)
         return np.asarray(edges / np.sqrt(np.sum(edges**2) + edges.size * _FAINT_EDGE**2))
 
-    def _has_jumped(self, grey: np.ndarray, found: bool, had_shore: bool) -> bool:
+    def _has_jumped(self, grey: np.ndarray, time_s: float, found: bool) -> bool:
         """Whether, with no shore to say otherwise, the picture is suddenly another or has slid a long way."""
         before = self._thumbnail
         usual = self._likeness
         self._thumbnail = self._small(grey)
         self._likeness = float(np.vdot(before, self._thumbnail)) if before.size else 0.0
         if found or not before.size:
-            self._unseen_px[:] = 0
+            self._slid = 0.0
             return False
-        shift, response = cv2.phaseCorrelate(before, self._thumbnail)
-        if response > _ALIKE and np.vdot(before, before) > _ALIKE and abs(shift[0]) > 0.3 * _SHAKE * _THUMBNAIL_PX:
-            self._unseen_px += shift
-        changed = (had_shore or usual > _ALIKE) and self._likeness < _ALIKE * usual
-        jumped = changed or abs(self._unseen_px[0]) > 2 * _SHAKE * _THUMBNAIL_PX
-        self._unseen_px *= not jumped
+        had_shore = self._found_s == self._frame_s
+        is_brisk = time_s - self._frame_s < _CLOUD_S
+        if is_brisk and not self._wide_is_proven and np.vdot(before, before) > _ALIKE:
+            (shift, _), response = cv2.phaseCorrelate(before, self._thumbnail)
+            self._slid += shift / _THUMBNAIL_PX * (response > _ALIKE and abs(shift) > 0.3 * _SHAKE * _THUMBNAIL_PX)
+        changed = (had_shore or (is_brisk and usual > _ALIKE)) and self._likeness < _ALIKE * usual
+        jumped = changed or abs(self._slid) > 2 * _SHAKE
+        self._slid *= not jumped
         return bool(jumped)
 
     def _search(self, home: _Reference, grey: np.ndarray, time_s: float, boxes: np.ndarray) -> bool:

@@ -1,0 +1,62 @@
+"""What a monitor relies on in each part that can be swapped."""
+
+import numpy as np
+import pytest
+
+from shiplab.geometry.boxes import overlaps
+from shiplab.pipelines.parts import TRACKERS, load_outliner, load_tracker
+from shiplab.tracking.outlines import outliner_of
+from shiplab.vision.detections import Detections
+from shiplab.vision.detector import load_detector
+from shiplab.vision.segmenter import load_segmenter, window_round
+from shiplab.vision.ship_detector import for_video
+from support import sail
+
+
+@pytest.fixture(scope="module")
+def picture(scene):
+    """A frame that no part may change, and its ship's box."""
+    image = scene[2].image.copy()
+    image.flags.writeable = False
+    return image, load_detector()(image, 0.4).boxes[0]
+
+
+@pytest.mark.parametrize("load", [load_detector, lambda: for_video(load_detector(), 0.2)], ids=["still", "video"])
+def test_a_detector_gives_boxes_in_the_picture_surest_first(load, picture):
+    image, box = picture
+    found = load()(image, 0.2)
+    assert found.boxes.shape == (len(found), 4) and np.all(found.boxes[:, 2:] > found.boxes[:, :2])
+    assert found.scores.min() >= 0.2 and np.all(np.diff(found.scores) <= 0)
+    assert overlaps(found.boxes[:1], box[None]) > 0.8
+    assert load()(np.full((60, 90, 3), 120, np.uint8), 0.4).boxes.shape == (0, 4)
+
+
+@pytest.mark.parametrize(
+    "load",
+    [load_outliner, lambda: load_outliner(whole=True), lambda: outliner_of(load_segmenter())],
+    ids=["waterline", "whole", "from a segmenter"],
+)
+def test_an_outliner_covers_the_ship_in_its_box_and_not_the_sea(load, picture):
+    image, box = picture
+    rows, columns = window_round(box, image.shape)
+    box = box - (columns.start, rows.start) * 2
+    coverage = load()(image[rows, columns], box)
+    assert coverage.shape == image[rows, columns].shape[:2] and coverage.dtype == np.uint8
+    ship_rows, ship_columns = np.nonzero(coverage > 127)
+    extent = ship_columns.min(), ship_columns.max(), ship_rows.max()
+    assert extent == pytest.approx(box[[0, 2, 3]], abs=0.05 * (box[2] - box[0]))
+
+
+@pytest.mark.parametrize("name", TRACKERS)
+def test_a_tracker_gives_each_detection_and_each_track_at_most_one_hit(name):
+    tracker = load_tracker(name, 0.4)
+    rows = sail([(-120, 400, 90, 8, 30), (150, 800, 270, 6, 80)], 4, jitter_px=0.5)
+    rows.boxes.flags.writeable = False
+    assert tracker.update(-0.2, Detections(np.zeros((0, 4)), np.zeros(0))) == []
+    pairs = set()
+    for frame in range(1, 21):
+        found = Detections(rows.boxes[rows.at(frame)], rows.scores[rows.at(frame)])
+        hits = tracker.update((frame - 1) / 5, found, np.array([-0.5, -0.5, 1919.5, 1079.5]))
+        assert len(hits) == 2 and all(overlaps(hit.box[None], found.boxes[[hit.detection]]) > 0.8 for hit in hits)
+        pairs |= {(hit.track, hit.detection) for hit in hits}
+    assert len(pairs) == 2 and all(hit.confirmed and hit.usable.shape == (4,) for hit in hits)
