@@ -16,7 +16,7 @@ _SKY_HEIGHT = 1 / 12  # of the picture's: how far up the sky must be free of edg
 _SHORE_HEIGHT = 1 / 40  # and how far down a low shore's waterline may lie
 _OTHER_EDGE = 0.55  # such an edge counts from this share of the horizon's own step
 _FAINT_SKYLINE = 0.17  # or from this share, if it is there in most strips: haze leaves little of a bank
-_DARKEST_SKY = 0.92  # just above the horizon, as a share of the brightness of all that lies higher
+_DARKEST_SKY = 0.8  # just above the horizon, as a share of the brightness of all that lies higher
 _LEAST_COVER = 0.25  # of the strips
 _LEAST_SPREAD = 0.4  # of the width
 _LEAST_OPEN = 0.5  # of the strips in which the edge shows at all
@@ -28,6 +28,7 @@ _CRISP_PX = 2.0  # the width of a clear horizon's edge, in a picture up to `_PLA
 _SOFTEST_PX = 6.0  # past this, haze hides the far sea, and what seems to be its edge is too low
 _LEAST_CONTRAST = 0.1  # of the sky's brightness; a fainter edge may be a shore whose land is lost in haze
 _PLAIN_WIDTH_PX = 1280
+_WHITECAPS = 0.3  # the share of the brightest and of the darkest pixels that the mean edge leaves out
 _TRIALS = 400
 
 
@@ -51,7 +52,7 @@ def _beside(values: np.ndarray, near: int, far: int) -> np.ndarray:
 def _edges(image: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Pixels (n, 2) where the picture darkens downwards.
 
-    With each come its step, whether only sky and sea border it, and the largest step above it as a share of its own.
+    With each come its step, whether open sky lies above it, and the largest step above it as a share of its own.
     """
     height, width = image.shape[:2]
     size = (min(_STRIPS, width), height)
@@ -72,7 +73,6 @@ def _edges(image: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.nd
     skyline = _beside(step, -sky, -gap)[rows, columns] / own
     is_open = (
         (skyline < _OTHER_EDGE)
-        & (_beside(step * ~darkens, 1, gap + round(height * _SHORE_HEIGHT))[rows, columns] < _OTHER_EDGE * own)
         & (cv2.blur(texture, (1, 2 * gap + 1))[rows - 2 * gap, columns] < np.median(texture[:gap]) + 0.3 + 0.03 * own)
         & (brightness[rows - gap, columns] > _DARKEST_SKY * higher)
     )
@@ -102,19 +102,20 @@ def _sharpened(image: np.ndarray, points: np.ndarray) -> Horizon | None:
     xs = (points[:, :1] + image.shape[1] / _STRIPS * np.linspace(-0.4, 0.4, 7)).ravel()
     ys = np.polyval(np.polyfit(points[:, 0], points[:, 1], 2), xs) + offsets[:, None]
     places = [ys, np.broadcast_to(xs, ys.shape)]
-    colours = np.column_stack(
-        [map_coordinates(image[..., c], places, np.float32, 1, "nearest").mean(1) for c in range(3)]
-    )
+    samples = [map_coordinates(image[..., channel], places, np.float32, 1, "nearest") for channel in range(3)]
+    cut = int(_WHITECAPS * len(xs))
+    colours = np.sort(samples)[..., cut:-cut].mean(2).T
     lag = 2 * round(2 * scale)  # in samples: about a pixel of a plain picture
     steps = np.linalg.norm(colours[lag:] - colours[:-lag], axis=1) / np.sqrt(3)
     middles = offsets[lag // 2 : -lag // 2]
     peak = np.argmax(steps * (np.abs(middles) <= 2 * scale))
     profile = colours.mean(1)
-    width_px = (profile[0] - np.interp(8 * scale, offsets, profile)) / max(steps[peak], 1e-6)
+    drop = profile[0] - np.interp(8 * scale, offsets, profile)
+    width_px = drop / max(steps[peak], 1e-6)
     rise = np.max(profile - np.minimum.accumulate(np.where(offsets > 0, profile, np.inf)))
-    second_step = max(steps[middles > middles[peak] + 3 * scale].max(), rise / max(width_px, 1))
+    second_step = _CRISP_PX * np.max(steps[peak:] - np.minimum.accumulate(steps[peak:]))
     contrast = 1 - np.interp(3 * scale, offsets, profile) / max(profile[0], 1)
-    if width_px > _SOFTEST_PX or second_step > _SHORE_STEP * steps[peak] or contrast < _LEAST_CONTRAST:
+    if width_px > _SOFTEST_PX or max(second_step, rise) > _SHORE_STEP * drop or contrast < _LEAST_CONTRAST:
         return None
     return Horizon(points + (0, middles[peak]), scale * 0.25 * max(width_px / _CRISP_PX, 1) ** 2)
 
@@ -129,7 +130,8 @@ def find_horizon(image: np.ndarray) -> Horizon | None:
         return None
     if np.ptp(points[found, 0]) < _LEAST_SPREAD * width or np.median(skyline[found]) > _FAINT_SKYLINE:
         return None
-    if np.sum(is_open & (below > 1.5) & (below < height * _SKY_HEIGHT)) > _MOST_BELOW * found.sum():
+    is_uncovered = ~np.isin(points[:, 0], points[np.abs(below) < 1.5, 0])
+    if np.sum(is_open & is_uncovered & (below > 1.5) & (below < height * _SKY_HEIGHT)) > _MOST_BELOW * found.sum():
         return None
     rival = (np.abs(_below_best_curve(points, is_open & ~found, width)) < 1) & is_open & ~found
     if rival.sum() >= _LEAST_COVER * _STRIPS and steps[rival].sum() > _RIVAL * steps[found].sum():
