@@ -59,11 +59,12 @@ def test_results_make_a_report(old):
     assert "69.8" in shiplab.report(old / "headings.jsonl").read_text()
 
 
-def test_a_library_without_a_mark_needs_force_once_and_keeps_its_weights(old):
-    mesh = shiplab.load_library(old / "library.h5").mesh
-    with pytest.raises(shiplab.InputError, match="--force"):
-        shiplab.render(mesh, old / "library.h5", step_deg=90)
-    shiplab.render(mesh, old / "library.h5", step_deg=90, force=True)
-    assert shiplab.render(mesh, old / "library.h5", step_deg=120).scale_weights.tolist() == WEIGHTS
+def test_a_library_is_rendered_again_with_its_weights_but_not_replaced_by_another_ship_s(old):
+    path = old / "library.h5"
+    with pytest.raises(shiplab.InputError, match=r"not marked.*--force"):
+        shiplab.render("tug", path, step_deg=90)
+    assert shiplab.render(shiplab.load_library(path).mesh, path, step_deg=90).scale_weights.tolist() == WEIGHTS
+    assert shiplab.library_info(path)["scale_weights"] == WEIGHTS
     with pytest.raises(shiplab.InputError, match="weights learned for boat"):
-        shiplab.render("tug", old / "library.h5", step_deg=90)
+        shiplab.render("tug", path, step_deg=90)
+    assert shiplab.render("tug", path, step_deg=90, force=True).scale_weights is None

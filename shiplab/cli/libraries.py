@@ -99,10 +99,11 @@ def export(
     library: LibraryFile,
     folder: Annotated[str | None, Argument(metavar="[DIR]", help="The same as --output.")] = None,
     output: Folder = "templates",
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """Write the templates as masks named by aspect."""
-    emit([{"library": library, "output": str(shiplab.export_library(library, folder or output))}], json)
+    emit([{"library": library, "output": str(shiplab.export_library(library, folder or output, force=force))}], json)
 
 
 @app.command("import")
@@ -112,8 +113,9 @@ def import_(
     direction: Annotated[str, Option(help="The way the camera goes round the ship, seen from above: cw or ccw.")],
     output: Annotated[str, Option("--output", "-o", metavar="LIB.h5")],
     size: Size = 512,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """Make a library, for the paper's methods, from a folder of masks."""
-    library = shiplab.import_library(folder, output, zero=zero, direction=direction, size_px=size)
+    library = shiplab.import_library(folder, output, zero=zero, direction=direction, size_px=size, force=force)
     _describe({"library": output} | shiplab.library_info(library), json)

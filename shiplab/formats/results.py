@@ -5,6 +5,7 @@ import platform
 import shlex
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from importlib import metadata
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from shiplab import __version__
 from shiplab.errors import InputError
 from shiplab.formats.figures import Figure, Panel, save_figures
 from shiplab.media.executor import thread_count
@@ -44,8 +46,11 @@ def _hardware() -> str:
 
 
 def _versions() -> dict[str, str]:
-    packages = ("shiplab", "numpy", "numba", "opencv-python-headless", "onnxruntime")
-    return {"python": platform.python_version()} | {name: metadata.version(name) for name in packages}
+    versions = {"python": platform.python_version(), "shiplab": __version__}
+    for name in ("numpy", "numba", "opencv-python-headless", "onnxruntime"):
+        with suppress(metadata.PackageNotFoundError):  # another build of it goes by another name
+            versions[name] = metadata.version(name)
+    return versions
 
 
 @dataclass

@@ -10,7 +10,7 @@ import numpy as np
 from shiplab.errors import InputError, check_choice
 from shiplab.geometry.angles import wrap_360
 from shiplab.library.library import MAX_TEMPLATES, Library, check_size, pack
-from shiplab.library.store import as_library, save_library
+from shiplab.library.store import as_library, store_library
 from shiplab.media.executor import run
 from shiplab.media.files import PathLike, files_in
 from shiplab.media.guard import check_outputs, claim
@@ -118,5 +118,5 @@ def import_library(
     )
     if output:
         with claim("library import", outputs, inputs=paths, force=force):
-            save_library(library, output)
+            store_library(library, output)
     return library

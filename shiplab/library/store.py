@@ -13,6 +13,7 @@ from shiplab.geometry.camera import Camera
 from shiplab.library.library import MAX_SIZE_PX, MAX_TEMPLATES, Library
 from shiplab.library.views import ASPECTS, DISTANCES, ELEVATIONS_DEG, INDEX_VERSION, POINTS, FitIndex
 from shiplab.media.files import PathLike, atomic
+from shiplab.media.guard import claim
 from shiplab.renderer.mesh import Decision, ShipMesh, Surface
 
 FORMAT, FORMAT_VERSION = "shiplab-library", 1
@@ -28,8 +29,14 @@ def _put(group: h5py.Group, **arrays: np.ndarray | None) -> None:
             )
 
 
-def save_library(library: Library, path: PathLike) -> None:
-    """Write the library. An older file at `path` stays whole until the new one is complete."""
+def save_library(library: Library, path: PathLike, *, force: bool = False) -> None:
+    """Write the library. Without `force`, it replaces only a file that this function wrote."""
+    with claim("save_library", [path], force=force):
+        store_library(library, path)
+
+
+def store_library(library: Library, path: PathLike) -> None:
+    """Write the library for a command that has claimed `path`. An older file stays whole meanwhile."""
     buffer = io.BytesIO()  # HDF5 does not survive a write error cleanly, so it never sees the disk
     with h5py.File(buffer, "w") as file:
         file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION, name=library.name)
@@ -38,7 +45,8 @@ def save_library(library: Library, path: PathLike) -> None:
         _put(templates, aspects_deg=library.aspects_deg, runs=library.runs, offsets=library.offsets)
         _put(file, scale_weights=library.scale_weights)
         if library.mesh and library.camera:
-            camera = {key: value for key, value in asdict(library.camera).items() if value not in (None, ())}
+            fields = asdict(library.camera) | {"calibration": None}
+            camera = {key: value for key, value in fields.items() if value not in (None, ())}
             file.create_group("camera").attrs.update(camera, range_m=library.range_m)
             mesh, index = file.create_group("mesh"), file.create_group("cache")
             mesh.attrs["decisions"] = json.dumps([asdict(decision) for decision in library.mesh.decisions])

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from shiplab.errors import InputError
-from shiplab.media.guard import Claim, approve, claim
+from shiplab.media.guard import Claim, approve, check_outputs, claim
 
 PathLike = str | os.PathLike[str]
 Inputs = PathLike | Iterable[PathLike]
@@ -141,19 +141,6 @@ def expand(inputs: Inputs, suffixes: Collection[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def protect_inputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike]) -> None:
-    """Refuse outputs that would replace an input, by whatever link or spelling."""
-
-    def identity(path: PathLike) -> tuple[int, int]:
-        status = os.stat(path)
-        return status.st_dev, status.st_ino
-
-    taken = {identity(path) for path in inputs if os.path.exists(path)}
-    for path in outputs:
-        if os.path.exists(path) and identity(path) in taken:
-            raise InputError(f"{path}: is an input and would be overwritten. Choose another output.")
-
-
 def output_paths(inputs: Sequence[PathLike], folder: PathLike, suffixes: Sequence[str]) -> list[Path]:
     """`folder/<stem><suffix>` for each input, numbered `-2`, `-3`... where stems collide."""
     plain = [Path(source).stem + suffix for source, suffix in zip(inputs, suffixes, strict=True)]
@@ -167,7 +154,7 @@ def output_paths(inputs: Sequence[PathLike], folder: PathLike, suffixes: Sequenc
             name = f"{wanted.stem}-{number}{wanted.suffix}"
         used.add(name.casefold())
         outputs.append(Path(folder, name))
-    protect_inputs(outputs, inputs)
+    check_outputs("", outputs, inputs=inputs, force=True)
     return outputs
 
 
@@ -187,12 +174,6 @@ def _check_resumable(folder: Path, manifest: str, settings: Mapping[str, Any], f
     if not force and folder.is_dir() and any(path.suffix != ".partial" for path in folder.glob("[!.]*")):
         raise InputError(f"{folder}: holds other files, which could be overwritten. {fix}")
     return False
-
-
-def claim_folder(folder: Path, manifest: str, settings: Mapping[str, Any]) -> None:
-    """Start a resumable run in an empty folder, or confirm that the folder holds this same run."""
-    if not _check_resumable(folder, manifest, settings, False):
-        write_json(folder / manifest, dict(settings))
 
 
 @contextmanager

@@ -6,7 +6,7 @@ that it writes, and looks once more before it replaces one.
 
 import glob
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,19 +33,23 @@ def _identity(path: PathLike) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino
 
 
-def _input_files(given: object) -> Iterator[PathLike]:
-    """The files that arguments name, directly or by folder or pattern. Whatever is not a path is passed over."""
+def _paths_in(given: object) -> Iterator[str]:
+    """The paths and patterns among nested arguments."""
     if isinstance(given, list | tuple | set):
         for one in given:
-            yield from _input_files(one)
-    elif isinstance(given, str | os.PathLike):
+            yield from _paths_in(one)
+    elif isinstance(given, str | os.PathLike) and "://" not in os.fspath(given):
+        yield os.fspath(given)
+
+
+def _input_identities(inputs: object, own: Callable[[Path], bool]) -> Iterator[tuple[int, int] | None]:
+    """Of the files that arguments name, directly or by pattern; and of a folder's, but for the command's `own`."""
+    for given in _paths_in(inputs):
         if os.path.isdir(given):
             with suppress(OSError):
-                yield from Path(given).iterdir()
-        elif os.path.exists(given):
-            yield given
-        elif "://" not in os.fspath(given):
-            yield from glob.iglob(os.fspath(given), recursive=True)
+                yield from (_identity(path) for path in Path(given).iterdir() if not own(path))
+        else:
+            yield from map(_identity, [given] if os.path.exists(given) else glob.iglob(given, recursive=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +61,7 @@ class Claim:
     updates: frozenset[Path]
     folder: Path | None
     inputs: frozenset[tuple[int, int] | None]
+    known: frozenset[Path]
     force: bool
 
     def _objection(self, path: Path) -> str | None:
@@ -70,11 +75,13 @@ class Claim:
         if self.force:
             return None
         command, unchanged = author(path)
+        if command is None and _place(path) in self.known:
+            return None
         if command is None:
             return f"exists, and is not marked as written there by `shiplab {self.command}`"
         if command != self.command:
             return f"was written by `shiplab {command}`, not by `shiplab {self.command}`"
-        return None if unchanged else f"was changed after `shiplab {command}` wrote it"
+        return None if unchanged else f"was changed after `shiplab {command}` wrote it, or is another user's"
 
     def check(self, paths: Iterable[Path]) -> None:
         """Refuse unless all of these may be written."""
@@ -103,18 +110,25 @@ def check_outputs(
     patterns: Iterable[str] = (),
     updates: Iterable[PathLike] = (),
     inputs: object = (),
+    known: Iterable[PathLike] = (),
     force: bool = False,
 ) -> Claim:
     """Refuse what `claim` would, without taking anything: for a command that runs another one later."""
     paths = [Path(path) for path in outputs]
     if folder is not None:
         paths += [path for pattern in patterns for path in sorted(Path(folder).glob(pattern))]
+    names = {path.name for path in paths}
+
+    def own(path: Path) -> bool:
+        return path.name in names and author(path) == (command, True)
+
     held = Claim(
         command,
         frozenset(map(_place, paths)),
         frozenset(map(_place, updates)),
         None if folder is None else Path(os.path.realpath(folder)),
-        frozenset(map(_identity, _input_files(inputs))) - {None},
+        frozenset(_input_identities(inputs, own)) - {None},
+        frozenset(map(_place, known)),
         force,
     )
     held.check(paths)
@@ -130,6 +144,7 @@ def claim(
     patterns: Iterable[str] = (),
     updates: Iterable[PathLike] = (),
     inputs: object = (),
+    known: Iterable[PathLike] = (),
     force: bool = False,
 ) -> Iterator[Claim]:
     """Refuse now unless `command` may write `outputs`, and keep other runs off them until the block ends.
@@ -137,9 +152,10 @@ def claim(
     `folder` is one that the run has to itself: whatever it writes below there is guarded too, and the files that
     match `patterns` in it are checked now. `updates` are files that the command reads and then extends, such as a
     checkpoint; they are locked, but not checked. `inputs` is any nesting of the arguments that name what is read.
+    `known` are outputs whose contents show them to be this command's, and which therefore need no mark.
     """
     held = check_outputs(
-        command, outputs, folder=folder, patterns=patterns, updates=updates, inputs=inputs, force=force
+        command, outputs, folder=folder, patterns=patterns, updates=updates, inputs=inputs, known=known, force=force
     )
     names: dict[Path, set[str]] = {held.folder: {WHOLE_FOLDER}} if held.folder else {}
     for path in held.outputs | held.updates:

@@ -20,6 +20,10 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
+def _user() -> int:
+    return os.getuid() if hasattr(os, "getuid") else 0
+
+
 def _beside(path: Path) -> Path:
     return path.parent / _SIDE_FOLDER / path.name
 
@@ -27,7 +31,7 @@ def _beside(path: Path) -> Path:
 def mark(path: Path, command: str, target: Path) -> None:
     """Record that `command` wrote `path`, which is about to be renamed to `target`."""
     status = path.stat()
-    text = json.dumps([command, target.name, status.st_size, status.st_mtime_ns, _digest(path)]).encode()
+    text = json.dumps([command, target.name, status.st_size, status.st_mtime_ns, _digest(path), _user()]).encode()
     try:
         os.setxattr(path, _ATTRIBUTE, text)
     except (AttributeError, OSError):
@@ -44,13 +48,13 @@ def _stored(path: Path) -> bytes:
 
 
 def author(path: Path) -> tuple[str | None, bool]:
-    """The command that wrote the file under this name, if any, and whether it is still as that command left it."""
+    """The command that wrote the file under this name, if any, and whether it is still as this user's run left it."""
     try:
         status = path.lstat()
-        command, name, size, modified_ns, digest = json.loads(_stored(path))
+        command, name, size, modified_ns, digest, user = json.loads(_stored(path))
         if name != path.name or not stat.S_ISREG(status.st_mode):
             return None, False
         same = status.st_size == size and (status.st_mtime_ns == modified_ns or _digest(path) == digest)
-        return str(command), same and bool(status.st_mode & stat.S_IWUSR)
+        return str(command), same and user == _user() and bool(status.st_mode & stat.S_IWUSR)
     except (OSError, ValueError, TypeError):
         return None, False

@@ -1,7 +1,7 @@
 """`shiplab render`: a template library, its preview and, on request, shaded frames."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,12 @@ from shiplab.errors import InputError, check_choice
 from shiplab.geometry.pose import Pose
 from shiplab.library.exchange import angle_name, library_info
 from shiplab.library.library import Library, build_library
-from shiplab.library.store import LIBRARY_SUFFIXES, load_library, save_library
+from shiplab.library.store import LIBRARY_SUFFIXES, load_library, store_library
 from shiplab.media.executor import imap, progress
 from shiplab.media.files import PathLike, atomic, claim_run, expand, output_paths, write_csv, write_text
 from shiplab.media.guard import check_outputs, claim
 from shiplab.media.images import write_image
+from shiplab.media.marks import author
 from shiplab.pipelines.inputs import each_input
 from shiplab.renderer.intake import load_mesh, mesh_name
 from shiplab.renderer.mesh import ShipMesh
@@ -43,20 +44,24 @@ def preview_path(library: PathLike) -> Path:
     return Path(library).with_suffix(".preview.png")
 
 
+def _name_of(mesh: PathLike | ShipMesh) -> str:
+    return mesh.name if isinstance(mesh, ShipMesh) else mesh_name(mesh)
+
+
 def library_path(mesh: PathLike | ShipMesh, output: PathLike | None = None) -> Path:
     """Where a mesh's library is written: `output`, or `<name>.h5` in that folder or the current one."""
     if output is not None and Path(output).suffix.lower() in LIBRARY_SUFFIXES:
         return Path(output)
     if output is not None and Path(output).suffix and not Path(output).is_dir():
         raise InputError(f"{output}: the output must be a folder or end in .h5.")
-    return Path(output or "", f"{mesh.name if isinstance(mesh, ShipMesh) else mesh_name(mesh)}.h5")
+    return Path(output or "", f"{_name_of(mesh)}.h5")
 
 
 def write_library(library: Library, path: Path) -> None:
     """Write a rendered library with its preview."""
     assert library.mesh and library.camera and library.range_m
     picture = preview(library.mesh, library.camera, library.range_m)
-    save_library(library, path)
+    store_library(library, path)
     write_image(preview_path(path), picture)
 
 
@@ -81,7 +86,7 @@ def render(
     With `frames`, also draw a shaded frame for each template. Weights learned for the same ship are kept.
     """
     path = library_path(mesh, output)
-    with claim("render", [path, preview_path(path)], inputs=mesh, force=force):
+    with claim("render", [path, preview_path(path)], inputs=mesh, known=_earlier_render(path, mesh), force=force):
         if not isinstance(mesh, ShipMesh):
             mesh = load_mesh(mesh, length_m=length_m, draft_m=draft_m, up=up, bow=bow, seed=look.seed)
         weights = _learned_weights(path, mesh, force)
@@ -94,6 +99,16 @@ def render(
             if draw_frames:
                 draw_frames()
     return library
+
+
+def _earlier_render(path: Path, mesh: PathLike | ShipMesh) -> list[Path]:
+    """A library of this same ship, with its preview. Copies and older versions' libraries carry no mark."""
+    with suppress(InputError):
+        if not author(path)[0] and not path.is_symlink():
+            old = load_library(path)
+            if old.mesh and old.name == _name_of(mesh):
+                return [path, preview_path(path)]
+    return []
 
 
 def _learned_weights(path: Path, mesh: ShipMesh, force: bool) -> np.ndarray | None:
@@ -127,7 +142,10 @@ def render_fleet(
         )
     else:
         paths = output_paths([f"{mesh_name(source)}.mesh" for source in sources], output or "", [".h5"] * len(sources))
-    check_outputs("render", [*paths, *map(preview_path, paths)], inputs=sources, force=options.get("force", False))
+    known = [file for path, source in zip(paths, sources, strict=True) for file in _earlier_render(path, source)]
+    check_outputs(
+        "render", [*paths, *map(preview_path, paths)], inputs=sources, known=known, force=options.get("force", False)
+    )
 
     def build(index: int) -> list[dict[str, Any]]:
         return [

@@ -8,7 +8,7 @@ import numpy as np
 from shiplab.errors import InputError, check_range
 from shiplab.library.exchange import angle_of
 from shiplab.library.library import Library
-from shiplab.library.store import as_library, save_library
+from shiplab.library.store import as_library, store_library
 from shiplab.matching.scale_weights import learn_weights, triplet_terms
 from shiplab.media.executor import run
 from shiplab.media.files import PathLike, expand
@@ -39,7 +39,7 @@ def train_weights(
     with claim("train weights", updates=[] if isinstance(library, Library) else [library]):
         learned = _learned(as_library(library), queries, mask, count, segmenter, seed)
         if not isinstance(library, Library):
-            save_library(learned, library)
+            store_library(learned, library)
     return learned
 
 

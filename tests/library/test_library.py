@@ -68,16 +68,16 @@ def test_truncated_foreign_newer_and_corrupt_files_say_which(copy, tmp_path):
 
 def test_a_build_killed_half_way_leaves_the_old_file(copy):
     script = (
-        "import os, sys, shiplab; os.fsync = lambda _: os._exit(9); shiplab.render('tug', sys.argv[1], step_deg=90)"
+        "import os, sys, shiplab; os.fsync = lambda _: os._exit(9); shiplab.render('cargo', sys.argv[1], step_deg=90)"
     )
     assert subprocess.run([sys.executable, "-c", script, copy]).returncode == 9
-    assert shiplab.load_library(copy).name == "cargo"
+    assert len(shiplab.load_library(copy)) == 720
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows does not replace open files")
 def test_a_reader_is_undisturbed_by_a_rebuild(copy):
     with h5py.File(copy) as reader:
-        shiplab.render("tug", copy, step_deg=90)
+        shiplab.render("cargo", copy, step_deg=90)
         assert len(reader["templates/aspects_deg"][()]) == 720
     assert len(shiplab.load_library(copy)) == 4
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 from shiplab import InputError
 from shiplab.media import executor
-from shiplab.media.files import atomic, claim_folder, expand, output_paths, write_csv
+from shiplab.media.files import atomic, expand, output_paths, write_csv
 from shiplab.media.images import as_image, as_mask, write_image
 
 
@@ -39,15 +39,6 @@ def test_folders_patterns_and_bracketed_names_expand(tmp_path):
         (tmp_path / name).touch()
     assert len(expand(tmp_path, {".png"})) == 2
     assert expand([tmp_path / "b[1].png", tmp_path / "b*"], {".png"}) == [str(tmp_path / "b[1].png")]
-
-
-def test_a_folder_is_claimed_only_when_empty_or_by_the_same_run(tmp_path):
-    claim_folder(tmp_path, "run.json", {"seed": 1})
-    claim_folder(tmp_path, "run.json", {"seed": 1})
-    with pytest.raises(InputError, match="another seed"):
-        claim_folder(tmp_path, "run.json", {"seed": 2})
-    with pytest.raises(InputError, match="other files"):
-        claim_folder(tmp_path, "other.json", {})
 
 
 def test_formulas_stay_text_in_csv_and_negative_numbers_stay_numbers(tmp_path):

@@ -35,8 +35,8 @@ def test_a_command_replaces_its_own_file_even_after_a_touch(tmp_path):
     assert write(path, "again").read_text() == "again"
 
 
-@pytest.mark.parametrize("kind", ["foreign", "edited", "other command", "renamed", "protected", "link"])
-def test_anything_else_needs_force(tmp_path, kind):
+@pytest.mark.parametrize("kind", ["foreign", "edited", "other command", "renamed", "protected", "shared", "link"])
+def test_anything_else_needs_force(tmp_path, kind, monkeypatch):
     path = tmp_path / "a.txt"
     if kind == "foreign":
         path.write_text("mine")
@@ -49,6 +49,9 @@ def test_anything_else_needs_force(tmp_path, kind):
         write(tmp_path / "b.txt").rename(path)
     elif kind == "protected":
         write(path).chmod(0o444)
+    elif kind == "shared":
+        write(path)
+        monkeypatch.setattr(os, "getuid", lambda: 54321)
     else:
         path.symlink_to(write(tmp_path / "elsewhere" / "a.txt"))
     before = path.read_text()
@@ -61,10 +64,18 @@ def test_anything_else_needs_force(tmp_path, kind):
 def test_an_input_is_never_replaced_by_any_spelling(tmp_path):
     path = write(tmp_path / "logs" / "a.txt")
     (tmp_path / "link").symlink_to(path)
-    for given in (path, str(tmp_path / "link"), path.parent, str(path.parent / "*.txt"), [None, 3, [path]]):
+    for given in (path, str(tmp_path / "link"), str(path.parent / "*.txt"), [None, 3, [path]]):
         with pytest.raises(InputError, match="is an input"):
             write(path, "new", inputs=given, force=True)
     assert path.read_text() == "result"
+
+
+def test_an_input_folder_s_files_are_inputs_but_for_the_command_s_own(tmp_path):
+    for _ in range(2):
+        write(tmp_path / "a.txt", inputs=tmp_path)
+    (tmp_path / "b.txt").write_text("mine")
+    with pytest.raises(InputError, match="is an input"):
+        write(tmp_path / "b.txt", inputs=tmp_path, force=True)
 
 
 def test_a_file_that_appears_during_the_run_stays_and_so_does_the_work(tmp_path):
@@ -155,3 +166,5 @@ def test_a_forced_run_does_not_resume_from_another_s_files(tmp_path):
     with pytest.raises(InputError, match="another seed"):
         start(2)
     assert start(2, force=True) == "2"
+    with pytest.raises(InputError, match="other files"), claim_run("one", tmp_path, "other.json", {}, []):
+        pytest.fail("the work started")
