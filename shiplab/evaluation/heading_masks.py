@@ -12,7 +12,7 @@ from shiplab.geometry.pose import Pose
 from shiplab.library.library import Library
 from shiplab.matching import templates
 from shiplab.media.executor import run
-from shiplab.pipelines.heading import measure
+from shiplab.pipelines.heading_outline import measure
 from shiplab.pipelines.heading_result import HeadingResult
 from shiplab.renderer.framing import free_pose
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from shiplab.evaluation.heading_masks import methods_of, off_grid_aspects
 from shiplab.evaluation.heading_scores import scored
+from shiplab.evaluation.sisters import sister_of
 from shiplab.formats.figures import Figure, Panel
 from shiplab.formats.results import Row
 from shiplab.geometry.camera import Camera
@@ -15,7 +16,9 @@ from shiplab.geometry.pose import Pose
 from shiplab.library.library import Library
 from shiplab.matching import ssim, templates
 from shiplab.media.executor import run
-from shiplab.pipelines.heading import draw_overlay, measure
+from shiplab.media.images import resize
+from shiplab.pipelines.heading import PhotoReader
+from shiplab.pipelines.heading_overlay import draw_overlay
 from shiplab.pipelines.heading_result import HeadingResult
 from shiplab.pipelines.synthetic import CONDITIONS, paper_photos, photograph
 from shiplab.renderer.framing import free_pose, orbit_camera
@@ -24,11 +27,13 @@ from shiplab.renderer.scene.weather import PRESETS
 from shiplab.vision.degradation import Degradation
 from shiplab.vision.enhancement import enhance_image
 from shiplab.vision.segmenter import Segmenter, paste
+from shiplab.vision.viewpoint import load_viewpoint
 
 SWEEPS = {
     "range, lengths": (1, 2, 4, 8, 16), "camera height, m": (0.5, 5, 20, 50), "noise variance": (0.05, 0.2, 0.4, 0.8),
     "droplet cover": (0.05, 0.15, 0.3, 0.45),
 }  # fmt: skip
+_STRETCHED_SIZES = ((1440, 1080), (1920, 810), (1620, 1080))
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,8 +50,14 @@ class PhotoTrials:
     def _outline(self, image: np.ndarray) -> np.ndarray:
         return paste(self.segmenter(image)[:1], image.shape)
 
+    def _answers(self, image: np.ndarray, camera: Camera | None, methods: Sequence[str]) -> list[HeadingResult]:
+        """Each method's record for the largest ship. The picture is segmented once."""
+        largest = self.segmenter(image)[:1]
+        read = PhotoReader(lambda _: largest, load_viewpoint(), [self.library])  # type: ignore[arg-type]
+        return [read(HeadingResult(method=method), image, camera and camera.exact())[0] for method in methods]
+
     def _fit(self, image: np.ndarray, camera: Camera | None) -> HeadingResult:
-        return measure(HeadingResult(), self._outline(image), [self.library], camera)
+        return self._answers(image, camera, ["fit"])[0]
 
     def paper_cases(self, count: int, enhanced_every: int) -> list[Row]:
         """The paper's protocol: every method under its three conditions. Some cases are also run enhanced."""
@@ -57,7 +68,7 @@ class PhotoTrials:
             rows, paired = [], index % enhanced_every == 0
             for condition, photo in photos.items():
                 for enhanced in ("off", "on")[: 1 + paired]:
-                    mask = self._outline(enhance_image(photo) if enhanced == "on" else photo)
+                    image = enhance_image(photo) if enhanced == "on" else photo
                     about = {
                         "input": "photo",
                         "condition": condition,
@@ -65,9 +76,7 @@ class PhotoTrials:
                         "enhancement": enhanced,
                         "paired": paired,
                     }
-                    results = (
-                        measure(HeadingResult(method=m), mask, [self.library], camera) for m in methods_of(self.library)
-                    )
+                    results = self._answers(image, camera, methods_of(self.library))
                     rows += [about | scored(pose.heading_deg, result) for result in results]
             return rows
 
@@ -84,6 +93,30 @@ class PhotoTrials:
             pose.heading_deg, result
         )
         return row, draw_overlay(image, [result])
+
+    def unknown_ship_cases(self, index: int) -> list[Row]:
+        """One free pose, when less is known: no mesh, a sister's mesh, and a picture that was stretched."""
+        mesh = self.library.require_mesh("a benchmark")
+        seed = self._scene_seed(7, index)
+        rng = np.random.default_rng(seed)
+        scene = (PRESETS[index % len(PRESETS)], SCENERIES[index % len(SCENERIES)], seed)
+        camera, pose = free_pose(mesh, rng)
+        image = photograph(mesh, camera, pose, *scene).image
+        sister = sister_of(mesh, rng)
+        sister_camera, sister_pose = free_pose(sister, rng)
+        sister_image = photograph(sister, sister_camera, sister_pose, *scene).image
+        stretched = resize(image, _STRETCHED_SIZES[index % len(_STRETCHED_SIZES)])
+        stretched_fit, stretched_alone = self._answers(stretched, None, ["fit", "appearance"])
+        trials = {
+            "no mesh": (pose, self._answers(image, None, ["appearance"])[0]),
+            "a sister's mesh": (sister_pose, self._fit(sister_image, sister_camera)),
+            "stretched, the exact mesh": (pose, stretched_fit),
+            "stretched, no mesh": (pose, stretched_alone),
+        }
+        return [
+            {"input": "photo", "condition": name, "case": index} | scored(truth.aspect_deg, result, "aspect_deg")
+            for name, (truth, result) in trials.items()
+        ]
 
     def sweep_cases(self, count: int) -> list[Row]:
         """Vary one thing at a time about the library's scene, keeping its lens."""

@@ -9,13 +9,15 @@ from shiplab.errors import InputError, check_range
 from shiplab.geometry.camera import Camera
 from shiplab.geometry.pose import Pose
 from shiplab.library.views import FitIndex
+from shiplab.media.images import iou
 from shiplab.renderer.framing import orbit_camera
 from shiplab.renderer.mesh import ShipMesh
 from shiplab.renderer.runs import to_mask
-from shiplab.renderer.silhouette import silhouette_runs
+from shiplab.renderer.silhouette import silhouette, silhouette_runs
 
 MAX_TEMPLATES = 36_000
 MAX_SIZE_PX = 2048
+_DOUBLE_ENDED_IOU = 0.96
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,15 @@ class Library:
     def fit_index(self) -> FitIndex:
         """The fit's starting points, built on first use unless the file held them."""
         return self.stored_index or FitIndex.of(self.require_mesh("--method fit. Use --method ms-ssim"))
+
+    @cached_property
+    def is_double_ended(self) -> bool:
+        """Whether the ship looks the same with its ends swapped."""
+        mesh = self.fit_index.mesh
+        range_m = 5 * max(mesh.length_m, mesh.beam_m)
+        camera = orbit_camera(mesh, range_m, 0.05 * range_m).resized((256, 256))
+        one, other = (silhouette(mesh, camera, Pose.from_aspect(aspect, range_m)) > 0 for aspect in (70, 250))
+        return iou(one, other) > _DOUBLE_ENDED_IOU
 
 
 def check_size(size_px: int) -> None:

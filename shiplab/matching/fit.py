@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,13 +15,22 @@ from shiplab.library.library import Library
 from shiplab.library.views import POINTS
 from shiplab.matching import state
 from shiplab.matching.evidence import Evidence, gather, without_specks
-from shiplab.matching.refine import CORRELATION_PX, Refined, judge, refine
-from shiplab.matching.search import rough_states, settle
+from shiplab.matching.leeway import AS_STATED, SISTER, STRETCHED, Leeway, loosened, stated_beliefs
+from shiplab.matching.refine import CORRELATION_PX, Refined, refine
+from shiplab.matching.rivals import apart_deg, cost_of, first_look, rigid_rivals
+from shiplab.matching.search import rough_states
 from shiplab.matching.state import ASPECT, Beliefs
 from shiplab.media.executor import run
-from shiplab.renderer.mesh import ShipMesh
+from shiplab.renderer.silhouette import AS_DRAWN, Proportions
 
 _SHIPS_FITTED = 4  # of a fleet, after a glance at each
+_STRETCHES_TRIED = (0.72, 1.0, 1.39)
+_LOOSENED_DRAWS = 6
+_SAME_POSE_DEG = 1.0
+
+# One starting pose, refined under each leeway.
+Family = dict[Leeway, Refined]
+Fleet = list[tuple[Library, list["Candidate"]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,31 +47,13 @@ class Candidate:
     excess: float  # share of the mask's outline that lies clear outside the model
     cost: float  # minus the log of its probability, up to a constant shared with its rivals
     outline_px: float
+    proportions: Proportions = AS_DRAWN  # of the ship over its mesh's
+    stretch: float = 1.0  # of the picture's height
 
     @property
     def score(self) -> float:
         """From 0 to 1; higher is better."""
         return math.exp(-self.cost * CORRELATION_PX / self.outline_px)
-
-
-def _beliefs(mesh: ShipMesh, camera: Camera | None, size: tuple[int, int], origin: tuple[float, float]) -> Beliefs:
-    lens_matrix = (camera or Camera(size, 1, 1)).matrix
-    pitch, roll = (
-        math.nan if a is None else math.radians(a)
-        for a in ((camera.pitch_deg, camera.roll_deg) if camera else (None, None))
-    )
-    return Beliefs(
-        principal=(lens_matrix[0, 2] - origin[0], lens_matrix[1, 2] - origin[1]),
-        pixel_aspect=lens_matrix[1, 1] / lens_matrix[0, 0],
-        focal_px=lens_matrix[0, 0] if camera else math.nan,
-        height_m=float(camera.height_m) if camera and mesh.is_certain("length") else math.nan,
-        pitch_rad=pitch,
-        roll_rad=roll,
-        frame_px=float(max(size)),
-        length_m=mesh.length_m,
-        sink_sigma_m=max(mesh.draft_m * (0.2 if mesh.is_certain("draft") else 0.4), 0.005 * mesh.length_m),
-        bounds=mesh.bounds,
-    )
 
 
 def _placement(fit: Refined, beliefs: Beliefs, camera: Camera) -> tuple[Pose, Camera]:
@@ -76,62 +68,8 @@ def _placement(fit: Refined, beliefs: Beliefs, camera: Camera) -> tuple[Pose, Ca
         heel_deg=math.degrees(x[state.HEEL]), trim_deg=math.degrees(x[state.TRIM]), sink_m=x[state.SINK],
     )  # fmt: skip
     pitch, roll = min(max(math.degrees(derived[state.PITCH]), -90), 90), wrap_180(math.degrees(x[state.ROLL]))
-    focal_px = (max(focal, 1), max(focal * beliefs.pixel_aspect, 1))
+    focal_px = (max(focal, 1), max(focal * beliefs.pixel_aspect * math.exp(x[state.STRETCH]), 1))
     return pose, replace(camera, focal_px=focal_px, height_m=derived[state.HEIGHT], pitch_deg=pitch, roll_deg=roll)
-
-
-def _apart_deg(a: np.ndarray, b: np.ndarray) -> float:
-    return abs(wrap_180(math.degrees(a[ASPECT] - b[ASPECT])))
-
-
-def _ranked(
-    fits: list[Refined], evidence: Evidence, beliefs: Beliefs, stride: int, noise_px: float | None = None
-) -> list[tuple[Refined, float, list[float]]]:
-    """Distinct fits with their costs and the shares from `judge`, best first."""
-    fits = [fit for fit in fits if len(fit.points)]
-    noise_px = noise_px or min((fit.noise_px for fit in fits), default=1.0)
-    measurements, costed = len(evidence.outline) * evidence.spacing / CORRELATION_PX, []
-    for fit in fits:
-        misfit, *shares = judge(fit, evidence, noise_px, stride)
-        costed.append((fit, measurements * misfit + state.prior_cost(fit.x, fit.derived, beliefs, 0.0), shares))
-    distinct: list[tuple[Refined, float, list[float]]] = []
-    for entry in sorted(costed, key=lambda entry: entry[1]):
-        if all(_apart_deg(entry[0].x, other[0].x) > 1 for other in distinct):
-            distinct.append(entry)
-    return distinct
-
-
-def _rivals(library: Library, evidence: Evidence, beliefs: Beliefs, near_deg: float | None) -> list[Refined]:
-    """The best fit and its nearest rivals, fully refined."""
-    index, first_noise = library.fit_index, max(1.2, 0.12 * evidence.sketch_spacing)
-
-    def first_look(x: np.ndarray) -> Refined:
-        return refine(index.mesh.edges, evidence, beliefs, x, first_noise, 2.0, 2, 3)
-
-    starts, costs = rough_states(index.sketches, evidence, beliefs, near_deg=near_deg)
-    fits = run(first_look, [x for rank, x in enumerate(starts) if rank < 2 or costs[rank] < 1.25 * costs[0] + 0.03])
-    if not (found := _ranked(fits, evidence, beliefs, 3)):
-        return []
-    # Seen level from afar, a ship looks alike from its mirror aspect; a symmetric hull does from two more.
-    best, turns = found[0][0], [(-1, 180), (-1, 0), (1, 180)]
-    twins: list[np.ndarray] = []
-    if math.degrees(best.sigma_rad) > 0.35:  # a shallow valley can have a deeper place a little way along
-        turns += [(1, -7), (1, 7), (1, -15), (1, 15)]
-    for sign, shift_deg in turns:
-        twin = best.x.copy()
-        twin[ASPECT], twin[state.HEEL] = sign * twin[ASPECT] + math.radians(shift_deg), 0
-        if sign > 0 and abs(shift_deg) < 90:
-            twin = settle(index.sketches, evidence, beliefs, twin)
-        if all(_apart_deg(twin, x) > 2 for x in [*twins, *(fit.x for fit in fits)]):
-            twins.append(twin)
-    found = _ranked(fits + run(first_look, twins), evidence, beliefs, 3)
-    close = [cost < 1.5 * found[0][1] + 25 for _, cost, _ in found[:4]]
-
-    def last_look(rank: int) -> Refined:
-        fit = found[rank][0]
-        return refine(index.mesh.edges, evidence, beliefs, fit.x, 1.2 * fit.noise_px, 0.02, 5 if close[rank] else 1, 1)
-
-    return run(last_look, [rank for rank, near in enumerate(close) if near or rank == 1])
 
 
 def _evidence(mask: np.ndarray, camera: Camera | None) -> tuple[Evidence, Camera | None] | None:
@@ -149,47 +87,130 @@ def _evidence(mask: np.ndarray, camera: Camera | None) -> tuple[Evidence, Camera
     return (evidence, camera) if min(len(evidence.sketch), len(evidence.outline)) >= 12 else None
 
 
+class Fitting:
+    """One uint8 mask, fitted with the meshes of some libraries.
+
+    `near_deg` is an aspect to start from, such as the last frame's. `focal_px` is a photo's own focal length.
+    """
+
+    def __init__(
+        self,
+        mask: np.ndarray,
+        libraries: Sequence[Library],
+        camera: Camera | None = None,
+        near_deg: float | None = None,
+        focal_px: float | None = None,
+    ) -> None:
+        meshes = {library: library.require_mesh("--method fit. Use --method ms-ssim") for library in libraries}
+        self._families: dict[Library, list[Family]] = {}
+        if (found := _evidence(mask, camera)) is None:
+            return
+        self._evidence, pinhole = found
+        size = pinhole.image_size if pinhole else (mask.shape[1], mask.shape[0])
+        self._camera = camera or Camera(size, 1, 1)
+        leeways = (AS_STATED, SISTER) if camera or focal_px else (AS_STATED, SISTER, STRETCHED)
+        self._beliefs: dict[Library, dict[Leeway, Beliefs]] = {}
+        for library, mesh in meshes.items():
+            stated = stated_beliefs(mesh, pinhole, size, self._evidence.origin, focal_px)
+            self._beliefs[library] = {leeway: loosened(stated, leeway, camera) for leeway in leeways}
+        if len(libraries) > _SHIPS_FITTED:
+            libraries = [libraries[i] for i in np.argsort(run(self._glance, libraries))[:_SHIPS_FITTED]]
+        self._families = dict(zip(libraries, run(partial(self._search, near_deg), libraries), strict=True))
+
+    def _glance(self, library: Library) -> float:
+        beliefs = self._beliefs[library][AS_STATED]
+        return rough_states(library.fit_index.sketches, self._evidence, beliefs, glance=True)[1].min(initial=np.inf)
+
+    def _search(self, near_deg: float | None, library: Library) -> list[Family]:
+        """The rigid fits. Those that come close to the best are also given every leeway."""
+        beliefs = self._beliefs[library][AS_STATED]
+        fits = [fit for fit in rigid_rivals(library.fit_index, self._evidence, beliefs, near_deg) if len(fit.points)]
+        noise_px = min((fit.noise_px for fit in fits), default=1.0)
+        costs = [cost_of(fit, self._evidence, beliefs, noise_px)[0] for fit in fits]
+
+        def family(number: int) -> Family:
+            is_close = costs[number] < 1.6 * min(costs) + 25
+            return {AS_STATED: fits[number]} | (self._loosen(library, fits[number]) if is_close else {})
+
+        return run(family, range(len(fits)))
+
+    def _loosen(self, library: Library, start: Refined, leeways: Sequence[Leeway] = (SISTER, STRETCHED)) -> Family:
+        edges = library.fit_index.mesh.edges
+        noise_px = max(2 * start.noise_px, 2.0)
+        fits = {
+            leeway: refine(edges, self._evidence, beliefs, start.x, noise_px, 0.02, _LOOSENED_DRAWS, 1)
+            for leeway, beliefs in self._beliefs[library].items()
+            if leeway in leeways
+        }
+        return {leeway: fit for leeway, fit in fits.items() if len(fit.points)}
+
+    def _start_near(self, library: Library, aspect_deg: float) -> Family:
+        beliefs = self._beliefs[library]
+        stated = beliefs[AS_STATED]
+        starts = []
+        for stretch in _STRETCHES_TRIED if STRETCHED in beliefs else (1.0,):
+            laid = stated._replace(pixel_aspect=stated.pixel_aspect * stretch)
+            states, costs = rough_states(library.fit_index.sketches, self._evidence, laid, near_deg=aspect_deg)
+            states[:, state.STRETCH] = math.log(stretch)
+            starts += list(zip(costs[:1], states[:1], strict=True))
+        if not starts:
+            return {}
+        start = min(starts, key=lambda entry: entry[0])[1]
+        leeway = STRETCHED if start[state.STRETCH] else SISTER
+        rough = first_look(library.fit_index, self._evidence, beliefs[leeway], start)
+        return self._loosen(library, rough, [STRETCHED] if leeway is STRETCHED else list(beliefs))
+
+    def try_near(self, aspects_deg: Sequence[float]) -> None:
+        """Also start from these aspects, which something other than the outline suggests."""
+        trials = [(library, aspect_deg) for library in self._families for aspect_deg in aspects_deg]
+        for (library, _), family in zip(trials, run(lambda trial: self._start_near(*trial), trials), strict=True):
+            self._families[library] += [family] * bool(family)
+
+    def _candidate(self, library: Library, family: Family, noise_px: float) -> Candidate:
+        """The family's likeliest fit. Its sigma also covers the others, by how likely they are."""
+        evidence = self._evidence
+        fits = list(family.values())
+        judged = [cost_of(fit, evidence, self._beliefs[library][leeway], noise_px) for leeway, fit in family.items()]
+        costs = np.array([leeway.charged(cost) for leeway, (cost, _) in zip(family, judged, strict=True)])
+        best = int(costs.argmin())
+        fit = fits[best]
+        chances = np.exp((costs[best] - costs) / (1 + 0.02 * costs[best]))
+        variances = [(math.degrees(one.sigma_rad) * evidence.bias) ** 2 + apart_deg(one.x, fit.x) ** 2 for one in fits]
+        followed, explained, excess = judged[best][1]
+        pose, camera = _placement(fit, self._beliefs[library][AS_STATED], self._camera)
+        return Candidate(
+            pose,
+            camera,
+            sigma_deg=math.sqrt(np.average(variances, weights=chances)),
+            range_sigma=fit.range_sigma * evidence.bias,
+            noise_px=fit.noise_px,
+            followed=followed,
+            explained=explained,
+            excess=excess,
+            cost=float(costs[best]),
+            outline_px=len(evidence.outline) * evidence.spacing,
+            proportions=(1.0, math.exp(fit.x[state.WIDER]), math.exp(fit.x[state.TALLER])),
+            stretch=math.exp(fit.x[state.STRETCH]),
+        )
+
+    def fleet(self) -> Fleet:
+        """The likeliest ships, best first, each with its rival poses. Empty if the mask has no outline."""
+        fits = [fit for families in self._families.values() for family in families for fit in family.values()]
+        noise_px = min((fit.noise_px for fit in fits), default=1.0)
+        fleet: Fleet = []
+        for library, families in self._families.items():
+            distinct: list[Candidate] = []
+            for one in sorted(
+                (self._candidate(library, family, noise_px) for family in families), key=lambda c: c.cost
+            ):
+                if all(abs(wrap_180(one.pose.aspect_deg - kept.pose.aspect_deg)) > _SAME_POSE_DEG for kept in distinct):
+                    distinct.append(one)
+            fleet += [(library, distinct)] * bool(distinct)
+        return sorted(fleet, key=lambda entry: entry[1][0].cost)
+
+
 def fit_fleet(
     mask: np.ndarray, libraries: Sequence[Library], camera: Camera | None = None, near_deg: float | None = None
-) -> list[tuple[Library, list[Candidate]]]:
-    """The likeliest ships for a uint8 mask, best first, each with its rival poses. Empty if there is no outline.
-
-    `near_deg` is an aspect to start from, such as the last frame's.
-    """
-    meshes = {library: library.require_mesh("--method fit. Use --method ms-ssim") for library in libraries}
-    if (found := _evidence(mask, camera)) is None:
-        return []
-    evidence, pinhole = found
-    size = pinhole.image_size if pinhole else (mask.shape[1], mask.shape[0])
-    beliefs = {library: _beliefs(mesh, pinhole, size, evidence.origin) for library, mesh in meshes.items()}
-    if len(libraries) > _SHIPS_FITTED:
-        glances = run(
-            lambda one: rough_states(one.fit_index.sketches, evidence, beliefs[one], glance=True)[1], libraries
-        )
-        libraries = [libraries[i] for i in np.argsort([costs.min(initial=np.inf) for costs in glances])[:_SHIPS_FITTED]]
-    rivals = run(lambda one: _rivals(one, evidence, beliefs[one], near_deg), libraries)
-    noise_px = min((fit.noise_px for fits in rivals for fit in fits), default=1.0)
-    outline_px, fleet = len(evidence.outline) * evidence.spacing, []
-    for library, fits in zip(libraries, rivals, strict=True):
-        candidates = [
-            Candidate(
-                *_placement(fit, beliefs[library], camera or Camera(size, 1, 1)),
-                math.degrees(fit.sigma_rad) * evidence.bias,
-                fit.range_sigma * evidence.bias,
-                fit.noise_px,
-                followed,
-                explained,
-                excess,
-                cost,
-                outline_px,
-            )
-            for fit, cost, (followed, explained, excess) in _ranked(fits, evidence, beliefs[library], 1, noise_px)
-        ]
-        fleet += [(library, candidates)] * bool(candidates)
-    return sorted(fleet, key=lambda entry: entry[1][0].cost)
-
-
-def fit_pose(mask: np.ndarray, library: Library, camera: Camera | None = None) -> list[Candidate]:
-    """The poses of one ship that explain a uint8 mask, best first."""
-    fleet = fit_fleet(mask, [library], camera)
-    return fleet[0][1] if fleet else []
+) -> Fleet:
+    """`Fitting.fleet` for a mask alone."""
+    return Fitting(mask, libraries, camera, near_deg).fleet()

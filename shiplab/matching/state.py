@@ -14,14 +14,16 @@ from shiplab.renderer.outline import NORMAL, PIXEL, SLIDE
 
 # Angles are in radians. SCALE and FOCAL are logarithms, of pixels a metre at the ship and of the focal length.
 # ELEVATION is the camera's, seen from the ship. EDGE is how many pixels the mask's outline lies outside the true one.
-ASPECT, U, V, SCALE, FOCAL, ELEVATION, ROLL, HEEL, TRIM, SINK, EDGE = range(11)
-UNKNOWNS = 11
+# WIDER and TALLER are logarithms of the ship's beam and height over its mesh's, and STRETCH of the picture's height.
+ASPECT, U, V, SCALE, FOCAL, ELEVATION, ROLL, HEEL, TRIM, SINK, WIDER, TALLER, STRETCH, EDGE = range(14)
+UNKNOWNS = 14
+FIXED = 1e-5  # the sigma of an unknown that is not to change
 
 # What follows from a state: the 3x4 projection, the water plane and the eye in the ship frame, and the camera's place.
 WATER, EYE, PITCH, BEARING, HEIGHT, DERIVED = 12, 16, 19, 20, 21, 22
 
 _DEGREE = math.pi / 180
-_PRIORS = 9
+_PRIORS = 12
 
 
 class Beliefs(NamedTuple):
@@ -37,6 +39,12 @@ class Beliefs(NamedTuple):
     length_m: float
     sink_sigma_m: float
     bounds: np.ndarray
+    focal_sigma: float = 2e-3  # this and the next three are shares
+    height_sigma: float = 0.015
+    shape_sigma: float = FIXED
+    stretch_sigma: float = FIXED
+    pitch_sigma_rad: float = 0.1 * _DEGREE
+    roll_sigma_rad: float = 0.05 * _DEGREE
 
 
 @inline
@@ -53,7 +61,10 @@ def _angle(radians: float) -> tuple[float, float]:
 def derive(x: np.ndarray, beliefs: Beliefs, out: np.ndarray) -> None:
     """Fill `out` with what follows from the state `x`."""
     fx = math.exp(x[FOCAL])
-    fy, (cx, cy), distance = fx * beliefs.pixel_aspect, beliefs.principal, math.exp(x[FOCAL] - x[SCALE])
+    fy = fx * beliefs.pixel_aspect * math.exp(x[STRETCH])
+    cx, cy = beliefs.principal
+    distance = math.exp(x[FOCAL] - x[SCALE])
+    sizes = (1.0, math.exp(x[WIDER]), math.exp(x[TALLER]))
     right, down = (x[U] - cx) / fx, (x[V] - cy) / fy
     ahead = 1 / math.sqrt(1 + right * right + down * down)
     roll, (level, rise) = _angle(x[ROLL]), _angle(x[ELEVATION])
@@ -70,8 +81,9 @@ def derive(x: np.ndarray, beliefs: Beliefs, out: np.ndarray) -> None:
             north, up = _turn(1.0 * (column == 1), 1.0 * (column == 2), heel)
             up, east = _turn(up, 1.0 * (column == 0), trim)
             east, north = _turn(east, north, yaw)
-            out[EYE + column] = -(east * offset[0] + north * offset[1] + up * offset[2])
-        out[WATER + column] = up if column < 3 else -x[SINK]
+            out[EYE + column] = -(east * offset[0] + north * offset[1] + up * offset[2]) / sizes[column]
+            east, north, up = east * sizes[column], north * sizes[column], up * sizes[column]
+        out[WATER + column] = (up if column < 3 else -x[SINK]) / sizes[2]
         below, depth = _turn(-up, north, (pitch[0], -pitch[1]))
         across, below = _turn(east, below, (roll[0], -roll[1]))
         out[column], out[4 + column], out[8 + column] = fx * across + cx * depth, fy * below + cy * depth, depth
@@ -93,22 +105,27 @@ def _surprises(x: np.ndarray, derived: np.ndarray, beliefs: Beliefs, slack: floa
     out[0] = (
         (x[FOCAL] - math.log(1.3 * b.frame_px)) / 1.0
         if math.isnan(b.focal_px)
-        else (x[FOCAL] - math.log(b.focal_px)) / 2e-3
+        else (x[FOCAL] - math.log(b.focal_px)) / b.focal_sigma
     )
     out[1] = (
-        x[ELEVATION] / 0.4 if math.isnan(b.height_m) else (derived[HEIGHT] - b.height_m) / (0.05 + 0.015 * b.height_m)
+        x[ELEVATION] / 0.4
+        if math.isnan(b.height_m)
+        else (derived[HEIGHT] - b.height_m) / (0.05 + b.height_sigma * b.height_m)
     )
-    out[2] = 0.0 if math.isnan(b.pitch_rad) else (derived[PITCH] - b.pitch_rad) / (0.1 * _DEGREE + loose)
+    out[2] = 0.0 if math.isnan(b.pitch_rad) else (derived[PITCH] - b.pitch_rad) / (b.pitch_sigma_rad + loose)
     out[3] = (
         x[ROLL] / (0.7 * _DEGREE + loose)
         if math.isnan(b.roll_rad)
-        else (x[ROLL] - b.roll_rad) / (0.05 * _DEGREE + loose)
+        else (x[ROLL] - b.roll_rad) / (b.roll_sigma_rad + loose)
     )
     out[4] = x[HEEL] / (1.8 * _DEGREE)
     out[5] = x[TRIM] / (0.1 * _DEGREE)
     out[6] = x[SINK] / b.sink_sigma_m
     out[7] = x[EDGE] / (1.5 - 0.7 * min(slack, 2.0))
     out[8] = min(x[FOCAL] - math.log(0.3 * b.frame_px), 0.0) / 0.05 if math.isnan(b.focal_px) else 0.0
+    out[9] = x[WIDER] / b.shape_sigma
+    out[10] = x[TALLER] / b.shape_sigma
+    out[11] = x[STRETCH] / b.stretch_sigma
 
 
 @inline
@@ -245,4 +262,6 @@ def advance(x: np.ndarray, system: np.ndarray, beliefs: Beliefs, stride: float) 
         x += step / excess
     x[ELEVATION] = min(max(x[ELEVATION], 1e-5), 1.53)
     x[SINK] = min(max(x[SINK], 0.97 * beliefs.bounds[0, 2]), 0.8 * beliefs.bounds[1, 2])
+    for k in (WIDER, TALLER, STRETCH):
+        x[k] = min(max(x[k], -0.7), 0.7)
     x[EDGE] = min(max(x[EDGE], -4.0), 4.0)

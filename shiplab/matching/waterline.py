@@ -12,11 +12,15 @@ from shiplab.matching.evidence import without_specks
 
 _HULL_CURVE_DEG = 3.0  # by which the straightest stretch of a waterline departs from the keel
 _WIDEST_SIGMA_DEG = 15.0
+_NUDGE = -0.01  # of a sigma, for slopes; downwards, away from the horizon
 
 
 @dataclass(frozen=True, slots=True)
 class Axis:
-    """The line a hull lies along; which end is the bow is not known."""
+    """The line a hull lies along; which end is the bow is not known.
+
+    `sigma_deg` is for a camera whose angles are good to 0.1 degrees, and `camera_sigma_deg` what its stated errors add.
+    """
 
     direction_deg: float
     sigma_deg: float
@@ -24,6 +28,7 @@ class Axis:
     range_m: float
     straight_share: float
     ends_px: np.ndarray
+    camera_sigma_deg: float
 
 
 def _direction(camera: Camera, ends_px: np.ndarray) -> float:
@@ -81,4 +86,6 @@ def hull_axis(mask: np.ndarray, camera: Camera) -> Axis | str:
         depression = math.degrees(math.atan2(camera.height_m, range_m))
         return f"the camera looks down on the ship by only {depression:.2f} deg, too little to show the hull's axis."
     bearing = wrap_360(math.degrees(math.atan2(east, north)))
-    return Axis(direction % 180, sigma, bearing, range_m, len(side) / len(bottom), ends)
+    steps = np.diag(np.sqrt(np.diag(camera.covariance)))[1:] * _NUDGE
+    changes = [wrap_180(_direction(camera.nudged(step), ends) - direction) / _NUDGE for step in steps]
+    return Axis(direction % 180, sigma, bearing, range_m, len(side) / len(bottom), ends, math.hypot(*changes))

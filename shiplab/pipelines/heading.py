@@ -2,11 +2,9 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
-import cv2
 import numpy as np
 
 from shiplab.errors import InputError, check_choice
@@ -14,18 +12,23 @@ from shiplab.geometry.camera import Camera
 from shiplab.library.library import Library
 from shiplab.library.store import LIBRARY_SUFFIXES, as_library
 from shiplab.matching import templates
-from shiplab.matching.evidence import without_specks
+from shiplab.media.exif import focal_length_px
 from shiplab.media.files import Inputs, PathLike, expand, output_paths
-from shiplab.media.images import IMAGE_SUFFIXES, as_image, draw_label, mask_box, write_image
-from shiplab.pipelines.heading_result import HeadingResult, by_fit, by_templates, by_waterline
+from shiplab.media.guard import claim
+from shiplab.media.images import IMAGE_SUFFIXES, as_image, write_image
+from shiplab.pipelines.heading_outline import measure
+from shiplab.pipelines.heading_overlay import draw_overlay
+from shiplab.pipelines.heading_photo import by_appearance, by_fit_and_appearance
+from shiplab.pipelines.heading_result import HeadingResult
+from shiplab.pipelines.heading_sightings import Sighting, checked_box, only_in, sight_ship_in, sight_ships
 from shiplab.pipelines.inputs import each_input, load_camera, load_mask
 from shiplab.vision.enhancement import enhance_image
-from shiplab.vision.segmenter import Segmenter, load_segmenter, paste
+from shiplab.vision.segmenter import Segmenter, load_segmenter
+from shiplab.vision.viewpoint import Viewpoint, load_viewpoint
 
-METHODS = ("fit", *templates.METHODS)
+METHODS = ("fit", "appearance", *templates.METHODS)
 Libraries = PathLike | Library | Sequence[PathLike | Library]
-
-_COLORS = {"ok": (40, 230, 90), "ambiguous": (255, 190, 30)}
+Images = Inputs | np.ndarray | Sequence[np.ndarray]
 
 
 def _load_libraries(source: Libraries | None) -> list[Library]:
@@ -38,123 +41,143 @@ def _load_libraries(source: Libraries | None) -> list[Library]:
     ]
 
 
-def measure(
-    base: HeadingResult, mask: np.ndarray, libraries: Sequence[Library], camera: Camera | None
-) -> HeadingResult:
-    """Fill in a record from one ship's uint8 mask, by the record's method."""
-    if (found := without_specks(mask)) is None or (box := mask_box(found[0] > 127)) is None:
-        return replace(base, status="no_ship", message="no ship was found.")
-    part, left, top = found
-    base = replace(base, box_px=(box[0] + left, box[1] + top, box[2] + left, box[3] + top))
-    if part.shape == mask.shape and np.mean(part > 127) > 0.95:
-        return replace(base, status="poor_fit", message="the mask fills the frame, so it has no outline.")
-    if not libraries:
-        assert camera is not None
-        return by_waterline(base, mask, camera)
-    if base.method == "fit":
-        return by_fit(base, mask, libraries, camera)
-    clean = np.zeros_like(mask)
-    clean[top : top + len(part), left : left + part.shape[1]] = part
-    return max(
-        (by_templates(base, clean, library, camera) for library in libraries), key=lambda result: result.score or 0
-    )
-
-
-def draw_overlay(image: np.ndarray, results: Sequence[HeadingResult]) -> np.ndarray:
-    """A copy of an RGB image with each fitted outline and heading drawn on it."""
-    picture, scale = image.copy(), max(max(image.shape[:2]) / 1600, 0.45)
-    for result in results:
-        color = _COLORS.get(result.status, (255, 70, 60))
-        cv2.polylines(picture, result.fitted, True, color, max(1, round(1.3 * scale)), cv2.LINE_AA)
-        text = result.status if result.heading_deg is None else f"{result.heading_deg:.1f} deg  {result.status}"
-        left, _, _, bottom = result.box_px or (10, 0, 0, 0)
-        draw_label(picture, text, left, bottom + 34 * scale, color)
-    return picture
-
-
-def iter_headings(
-    images: Inputs | np.ndarray | Sequence[np.ndarray],
-    library: Libraries | None = None,
-    *,
-    mask: bool = False,
-    camera: PathLike | Camera | None = None,
-    method: str = "fit",
-    segmenter: PathLike | Segmenter | None = None,
-    enhance: bool = False,
-    overlay: PathLike | None = None,
-) -> Iterator[HeadingResult]:
-    """As `heading`, yielding each record as it is ready."""
+def _check_method(method: str, libraries: Sequence[Library], mask: bool, camera: Camera | None) -> None:
     check_choice("--method", method, METHODS)
-    libraries, lens = _load_libraries(library), None if camera is None else load_camera(camera)
-    if not libraries and (lens is None or method != "fit"):
+    if mask and method == "appearance":
+        raise InputError("--method appearance needs a photo, not a --mask.")
+    if not libraries and (method in templates.METHODS or (mask and camera is None)):
         raise InputError(
-            "pass --library, which `shiplab render MESH` makes. Without one, --camera alone gives the hull's axis."
+            f"{'--mask' if mask else f'--method {method}'} needs --library, which `shiplab render MESH` makes. "
+            "A photo needs none, and a mask with --camera gives the hull's axis."
         )
     for one in libraries:
         if method == "fit":
             one.require_mesh("--method fit. Pass --method ms-ssim")
         elif method == "learned":
             templates.check_learned(one)
+
+
+def _check_box(box: Sequence[float] | None) -> None:
+    if box is not None and not (len(box) == 4 and box[0] < box[2] and box[1] < box[3]):
+        raise InputError(f"--box is {tuple(box)}; it must be left,top,right,bottom in pixels, such as 40,80,600,310.")
+
+
+@dataclass(frozen=True, slots=True)
+class PhotoReader:
+    """The networks and the libraries with which photos are measured."""
+
+    segmenter: Segmenter
+    viewpoint: Viewpoint
+    libraries: Sequence[Library] = ()
+
+    def _measure(
+        self, base: HeadingResult, sighting: Sighting, camera: Camera | None, focal_px: float | None
+    ) -> HeadingResult:
+        if base.method == "appearance":
+            return by_appearance(base, sighting, camera, focal_px)
+        if base.method == "fit":
+            return by_fit_and_appearance(base, sighting, self.libraries, camera, focal_px)
+        return measure(base, sighting.mask(), self.libraries, camera)
+
+    def __call__(
+        self,
+        base: HeadingResult,
+        image: np.ndarray,
+        camera: Camera | None = None,
+        focal_px: float | None = None,
+        box: np.ndarray | None = None,
+    ) -> list[HeadingResult]:
+        """A record for each ship in an RGB image, the largest first, by `base.method`; or one that says `no_ship`."""
+        if box is None:
+            sightings = sight_ships(image, self.segmenter, self.viewpoint)
+        else:
+            sightings = [sight_ship_in(image, self.segmenter, self.viewpoint, box)]
+        results = [self._measure(base, sighting, camera, focal_px) for sighting in sightings]
+        return [result for result in results if result.status != "no_ship"] or results[:1]
+
+
+def iter_headings(
+    images: Images,
+    library: Libraries | None = None,
+    *,
+    mask: bool = False,
+    camera: PathLike | Camera | None = None,
+    box: Sequence[float] | None = None,
+    method: str = "fit",
+    segmenter: PathLike | Segmenter | None = None,
+    viewpoint: PathLike | Viewpoint | None = None,
+    enhance: bool = False,
+    overlay: PathLike | None = None,
+    force: bool = False,
+) -> Iterator[HeadingResult]:
+    """As `heading`, yielding each record as it is ready."""
+    libraries = [] if method == "appearance" else _load_libraries(library)
+    lens = None if camera is None else load_camera(camera)
+    _check_method(method, libraries, mask, lens)
+    _check_box(box)
     given: list[Any] = [images] if isinstance(images, np.ndarray | str | os.PathLike) else list(images)
     suffixes = IMAGE_SUFFIXES | ({".json"} if mask else set())
     sources: list[Any] = [
         one for item in given for one in ([item] if isinstance(item, np.ndarray) else expand(item, suffixes))
     ]
     names = [source if isinstance(source, str) else None for source in sources]
-    drawings = (
-        output_paths([n or "image" for n in names], overlay, [".png"] * len(names)) if overlay is not None else None
-    )
-    find = None if mask else load_segmenter(segmenter)
+    drawings = [] if overlay is None else output_paths([n or "image" for n in names], overlay, [".png"] * len(names))
+    read = None if mask else PhotoReader(load_segmenter(segmenter), load_viewpoint(viewpoint), libraries)
     blank = HeadingResult(
         reference="north" if lens and lens.azimuth_deg is not None else "camera",
-        method=method if libraries else "waterline",
+        method=method if libraries else "waterline" if mask else "appearance",
         library=libraries[0].name if len(libraries) == 1 else None,
     )
 
     def work(index: int) -> list[HeadingResult]:
-        pixels = as_image(sources[index]) if find else load_mask(sources[index])
+        name = names[index]
+        base = replace(blank, image=name)
+        pixels = as_image(sources[index]) if read else load_mask(sources[index])
+        size = (pixels.shape[1], len(pixels))
         try:
-            seen_by = lens.for_image((pixels.shape[1], len(pixels))) if lens else None
+            seen_by = lens.for_image(size) if lens else None
+            picked = None if box is None else checked_box(box, pixels.shape)
         except InputError as error:
-            raise InputError(f"{names[index] or 'array'}: {error}") from error
-        found = [[segment] for segment in find(enhance_image(pixels) if enhance else pixels)] if find else []
-        masks = (paste(one, pixels.shape) for one in found or [[]]) if find else [pixels]
-        results = [measure(replace(blank, image=names[index]), one, libraries, seen_by) for one in masks]
-        results = [result for result in results if result.status != "no_ship"] or results[:1]
+            raise InputError(f"{name or 'array'}: {error}") from error
+        if read:
+            focal_px = focal_length_px(name) if name and not lens else None
+            results = read(base, enhance_image(pixels) if enhance else pixels, seen_by, focal_px, picked)
+        else:
+            results = [measure(base, pixels if picked is None else only_in(pixels, picked), libraries, seen_by)]
         if drawings:
-            write_image(Path(drawings[index]), draw_overlay(pixels if find else as_image(pixels // 2), results))
-        return results
+            write_image(drawings[index], draw_overlay(pixels if read else as_image(pixels // 2), results))
+        return [result.noting(lens and lens.rescale_note(size)) for result in results]
 
-    return each_input(
-        work,
-        lambda i, why: replace(blank, image=names[i], status="error", message=why),
-        range(len(sources)),
-        "Measuring",
-    )
+    def failure(index: int, why: str) -> HeadingResult:
+        return replace(blank, image=names[index], status="error", message=why)
+
+    def records() -> Iterator[HeadingResult]:
+        with claim("heading", drawings, inputs=(sources, library, camera), force=force):
+            yield from each_input(work, failure, range(len(sources)), "Measuring")
+
+    return records()
 
 
 def heading(
-    images: Inputs | np.ndarray | Sequence[np.ndarray],
+    images: Images,
     library: Libraries | None = None,
     *,
     mask: bool = False,
     camera: PathLike | Camera | None = None,
+    box: Sequence[float] | None = None,
     method: str = "fit",
     segmenter: PathLike | Segmenter | None = None,
+    viewpoint: PathLike | Viewpoint | None = None,
     enhance: bool = False,
     overlay: PathLike | None = None,
+    force: bool = False,
 ) -> list[HeadingResult]:
     """One record for each ship in each photo, the largest first; with `mask`, the inputs are masks of one ship.
 
-    With several libraries, or a folder of them, each record names the ship that fits best. With none, a raised and
-    known camera gives the hull's axis. `overlay` is a folder for pictures of the fitted outlines.
+    A photo alone gives the heading from the ship's appearance, and a library of it or of a sister ship sharpens that.
+    With several libraries, or a folder of them, each record names the ship that fits best. `box` picks one ship, by
+    its left, top, right and bottom. `overlay` is a folder for pictures of the answers.
     """
-    options = {
-        "mask": mask,
-        "camera": camera,
-        "method": method,
-        "segmenter": segmenter,
-        "enhance": enhance,
-        "overlay": overlay,
-    }
-    return list(iter_headings(images, library, **options))  # type: ignore[arg-type]
+    options: dict[str, Any] = {"mask": mask, "camera": camera, "box": box, "method": method, "enhance": enhance}
+    options |= {"segmenter": segmenter, "viewpoint": viewpoint, "overlay": overlay, "force": force}
+    return list(iter_headings(images, library, **options))

@@ -15,6 +15,8 @@ from shiplab.renderer.edges import EdgeModel, Waterline, contour, cut_by_water
 from shiplab.renderer.mesh import ShipMesh
 from shiplab.renderer.runs import fill, to_mask
 
+Proportions = tuple[float, float, float]  # factors on a mesh's length, beam and height
+AS_DRAWN = (1.0, 1.0, 1.0)
 _NO_WATER = np.array([0.0, 0, 0, 1])
 
 
@@ -57,7 +59,9 @@ def _refuse_if_inside(mesh: ShipMesh, eye: np.ndarray) -> None:
         raise InputError(f"{mesh.name}: the camera is inside the hull. Use a range above {mesh.length_m / 2:.4g} m.")
 
 
-def silhouette_runs(mesh: ShipMesh, camera: Camera, poses: Sequence[Pose]) -> list[np.ndarray]:
+def silhouette_runs(
+    mesh: ShipMesh, camera: Camera, poses: Sequence[Pose], proportions: Proportions = AS_DRAWN
+) -> list[np.ndarray]:
     """Each pose's silhouette as runs, for a pinhole camera, spread over the cores."""
     model, to_pixels, position = mesh.edges, camera.projection, camera.position
     corners = np.array(np.meshgrid(*mesh.bounds.T, [1.0])).reshape(4, -1)
@@ -67,7 +71,9 @@ def silhouette_runs(mesh: ShipMesh, camera: Camera, poses: Sequence[Pose]) -> li
         found, cut = [], None
         for pose in poses[start:stop]:
             placed = pose.to_world()
-            eye, projection = (position - placed[:3, 3]) @ placed[:3, :3], to_pixels @ placed
+            eye = (position - placed[:3, 3]) @ placed[:3, :3] / proportions
+            placed[:3, :3] *= proportions
+            projection = to_pixels @ placed
             if (projection[2] @ corners).min() > near_m:
                 if cut is None or cut.water.tolist() != placed[2].tolist():
                     cut = cut_by_water(model, placed[2].copy())
@@ -86,13 +92,17 @@ def silhouette_runs(mesh: ShipMesh, camera: Camera, poses: Sequence[Pose]) -> li
     return [runs for found in in_bands(band, len(poses), 100) for runs in found]
 
 
-def silhouette(mesh: ShipMesh, camera: Camera, pose: Pose, *, samples: int = 1) -> np.ndarray:
+def silhouette(
+    mesh: ShipMesh, camera: Camera, pose: Pose, *, samples: int = 1, proportions: Proportions = AS_DRAWN
+) -> np.ndarray:
     """The ship's mask as uint8: 255 where a pixel's centre is on it, or its coverage by `samples` squared points."""
     width, height = camera.image_size
     fine = camera.resized((width * samples, height * samples))
     if camera.is_distorted:
         pinhole = lens.pinhole_for(camera)[0]
-        coverage = lens.through_lens(silhouette(mesh, pinhole, pose, samples=max(samples, 3)), camera)
+        coverage = lens.through_lens(
+            silhouette(mesh, pinhole, pose, samples=max(samples, 3), proportions=proportions), camera
+        )
         return coverage if samples > 1 else (coverage > 127).view(np.uint8) * np.uint8(255)
-    mask = to_mask(silhouette_runs(mesh, fine, [pose])[0], fine.image_size).view(np.uint8) * np.uint8(255)
+    mask = to_mask(silhouette_runs(mesh, fine, [pose], proportions)[0], fine.image_size).view(np.uint8) * np.uint8(255)
     return mask if samples == 1 else cv2.resize(mask, (width, height), interpolation=cv2.INTER_AREA)

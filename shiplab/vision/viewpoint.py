@@ -18,6 +18,7 @@ CROP_FILL = 0.86  # of the crop, by the ship's box
 CROP_GREY = 114  # beyond the picture's edge
 ASPECTS_DEG = np.arange(120) * 3.0
 SAME_DIRECTION_DEG = 36.0  # aspects this near a peak count towards it
+_LEAST_PIECE = 0.1  # of an outline, as a share of the largest
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +56,14 @@ class AspectBelief:
             peaks.append(Peak(wrap_360(float(ASPECTS_DEG[centre] + shift)), spread, float(near.sum())))
             left -= near
         return sorted(peaks, key=lambda peak: -peak.chance)
+
+    @property
+    def box(self) -> np.ndarray | None:
+        """The outline's left, top, right and bottom, if there is one."""
+        if not self.outline:
+            return None
+        points = np.vstack(self.outline)
+        return np.concatenate([points.min(0), points.max(0)])
 
     @property
     def aspect_deg(self) -> float:
@@ -117,7 +126,12 @@ class ViewpointNetwork:
         mirror_ship, mirror_aspect, mirror_mask = self._network(cv2.flip(crop, 1))
         inside = (mask + mirror_mask[:, ::-1] > 0).astype(np.uint8)
         contours = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-        outline = tuple((contour[:, 0] - to_crop[:, 2]) / to_crop[0, 0] for contour in contours)
+        areas = [cv2.contourArea(contour) for contour in contours]
+        outline = tuple(
+            (contour[:, 0] - to_crop[:, 2]) / to_crop[0, 0]
+            for contour, area in zip(contours, areas, strict=True)
+            if area > _LEAST_PIECE * max(areas)
+        )
         probabilities = self._calibrated((aspect + mirrored(mirror_aspect)) / 2)
         return AspectBelief(probabilities, _sigmoid(float(ship + mirror_ship) / 2), outline)
 

@@ -88,14 +88,14 @@ def _add_fittings(ship: Outfit, has_ramp: bool) -> None:
 
 
 def assorted_ship(rng: np.random.Generator) -> ShipMesh:
-    """A random ship that has a bow and a stern. No seed of `builtin_ship` gives the same one."""
+    """A random ship. No seed of `builtin_ship` gives the same one."""
     if rng.random() < _NO_TYPE_SHARE:
         name = "assorted"
         ship = _of_no_type(rng)
     else:
-        name = str(rng.choice([name for name in BUILDERS if name != "ferry"]))
+        name = str(rng.choice(list(BUILDERS)))
         ship = BUILDERS[name](rng)
-    if ship.hull.length > _LEAST_SEAGOING_M and name != "catamaran":
+    if ship.hull.length > _LEAST_SEAGOING_M and name not in ("catamaran", "ferry"):
         _add_fittings(ship, has_ramp=name == "roro" and rng.random() < 0.8)
     mesh = launch(name, ship)
     stretch = np.exp(rng.normal(0, _STRETCH_SIGMAS)).astype(np.float32)

@@ -1,0 +1,178 @@
+"""Headings from a photo: its ship's appearance, sharpened by whatever else is known."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from shiplab.geometry.angles import wrap_180, wrap_360
+from shiplab.geometry.camera import Camera
+from shiplab.library.library import Library
+from shiplab.matching import verdict, waterline
+from shiplab.matching.fit import Candidate, Fitting, Fleet
+from shiplab.pipelines.heading_blend import Direction, blend
+from shiplab.pipelines.heading_outline import fleet_verdict, heed_mesh, located, with_fit
+from shiplab.pipelines.heading_result import Alternative, HeadingResult
+from shiplab.pipelines.heading_sightings import Sighting
+from shiplab.vision.viewpoint import AspectBelief, Peak
+
+LEAST_SHIP_CHANCE = 0.5
+_CLEAR_CHANCE = 0.9  # for `approximate`
+_CERTAIN_CHANCE = 0.98  # for `ok`
+_LEAST_RIVAL_CHANCE = 0.01
+_LEAST_TRIED_CHANCE = 0.05
+_GUESSED_FOCAL_WIDTHS = 1.5
+_GUESSED_BEARING_SIGMA = 0.6  # as a share of the bearing, when the lens is a guess
+_WATERLINE_MISLEADS = 0.5  # wakes, reflections and quays often pass for it
+_ROUGH_FIT_SHARE = 0.5  # of misleading fits, which are still right to within about
+_ROUGH_FIT_DEG = 25.0
+_MARGIN_ODDS = 5.0  # the logarithm of the odds that `verdict.needed_margin` stands for
+
+
+def _bearing(box: np.ndarray, size: tuple[int, int], camera: Camera | None, focal_px: float | None) -> Peak:
+    """The direction of a box's foot, and its sigma."""
+    lens = camera or Camera(size, focal_px or _GUESSED_FOCAL_WIDTHS * max(size), 1)
+    east, north, _ = lens.rays(np.array([[(box[0] + box[2]) / 2, box[3]]]))[0]
+    bearing = math.degrees(math.atan2(east, north))
+    return Peak(wrap_360(bearing), 0.0 if camera or focal_px else _GUESSED_BEARING_SIGMA * abs(bearing), 1.0)
+
+
+def _answered(base: HeadingResult, directions: Sequence[Direction], bearing: Peak, can_be_ok: bool) -> HeadingResult:
+    """A record with the likeliest direction, its rivals, and the status that they earn."""
+    best, *others = directions
+    rivals = tuple(
+        Alternative(wrap_360(bearing.aspect_deg + 180 - other.aspect_deg), other.chance)
+        for other in others
+        if other.chance > _LEAST_RIVAL_CHANCE
+    )
+    sigma = math.hypot(best.sigma_deg, bearing.sigma_deg)
+    message = None
+    if can_be_ok and best.chance > _CERTAIN_CHANCE and sigma < verdict.OK_SIGMA_DEG:
+        status = "ok"
+    elif best.chance > _CLEAR_CHANCE and sigma <= verdict.APPROXIMATE_SIGMA_DEG:
+        status = "approximate"
+        sigma = max(sigma, verdict.OK_SIGMA_DEG)
+    elif rivals:
+        status = "ambiguous"
+        message = f"a heading of {rivals[0].heading_deg:.0f} deg is possible too."
+    else:
+        status = "ambiguous"
+        message = "the picture shows too little of the ship to tell."
+    return replace(
+        base,
+        status=status,
+        message=message,
+        heading_deg=wrap_360(bearing.aspect_deg + 180 - best.aspect_deg),
+        heading_sigma_deg=sigma,
+        aspect_deg=best.aspect_deg,
+        bearing_deg=bearing.aspect_deg,
+        score=best.chance,
+        alternatives=rivals,
+    )
+
+
+def _seen(base: HeadingResult, sighting: Sighting) -> HeadingResult:
+    """A record with the box and outline of what the network saw, or `no_ship`."""
+    belief = sighting.appearance
+    if belief.ship_chance < LEAST_SHIP_CHANCE or belief.box is None:
+        return replace(base, status="no_ship", message="no ship was found.")
+    left, top, right, bottom = belief.box.tolist()
+    return replace(base, method="appearance", box_px=(left, top, right, bottom), fitted=belief.outline)
+
+
+def by_appearance(
+    base: HeadingResult, sighting: Sighting, camera: Camera | None, focal_px: float | None = None
+) -> HeadingResult:
+    """Without a library. The waterline is heeded where it is the sharper of the two, and agrees."""
+    base = _seen(base, sighting)
+    if base.box_px is None:
+        return base
+    belief = sighting.appearance
+    bearing = _bearing(np.array(base.box_px), sighting.image.shape[1::-1], camera, focal_px)  # type: ignore[arg-type]
+    readings = []
+    if camera and isinstance(axis := waterline.hull_axis(sighting.mask(), camera), waterline.Axis):
+        sigma = math.hypot(axis.sigma_deg, axis.camera_sigma_deg)
+        aspect = bearing.aspect_deg - axis.direction_deg
+        if sigma < belief.sigma_deg:
+            readings = [Peak(wrap_360(aspect + turn), sigma, (1 - _WATERLINE_MISLEADS) / 2) for turn in (0, 180)]
+    directions = blend(belief.peaks, readings)
+    method = "appearance" if directions[0].reading is None else "waterline"
+    return _answered(replace(base, method=method), directions, bearing, can_be_ok=False)
+
+
+def _readings(fleet: Fleet) -> tuple[list[Peak], list[tuple[Library, Candidate]]]:
+    """Every fit as an aspect with its chance, and the fit behind each; then all again as rough guides.
+
+    A guessed bow may be the stern.
+    """
+    best = fleet[0][1][0]
+    readings = []
+    fits = []
+    for library, candidates in fleet:
+        turns = (0,) if library.require_mesh("the fit").is_certain("bow") else (0, 180)
+        for fit in candidates:
+            odds = math.exp(-_MARGIN_ODDS * (fit.cost - best.cost) / verdict.needed_margin(best)) / len(turns)
+            readings += [Peak(wrap_360(fit.pose.aspect_deg + turn), fit.sigma_deg, odds) for turn in turns]
+            fits += [(library, fit)] * len(turns)
+    total = sum(reading.chance for reading in readings)
+    misleads = verdict.misleading_chance(fleet[0][1])
+    sharp = [replace(one, chance=one.chance / total * (1 - misleads)) for one in readings]
+    rough = [Peak(one.aspect_deg, _ROUGH_FIT_DEG, one.chance / total * misleads * _ROUGH_FIT_SHARE) for one in readings]
+    return sharp + rough, fits
+
+
+def _needs_a_start(peak: Peak, best: Candidate) -> bool:
+    is_covered = abs(wrap_180(peak.aspect_deg - best.pose.aspect_deg)) < peak.sigma_deg and verdict.is_like_mesh(best)
+    return peak.chance > _LEAST_TRIED_CHANCE and not is_covered
+
+
+def by_fit_and_appearance(
+    base: HeadingResult,
+    sighting: Sighting,
+    libraries: Sequence[Library],
+    camera: Camera | None,
+    focal_px: float | None = None,
+) -> HeadingResult:
+    """With libraries. A fit through a known lens that leaves no doubt needs no second opinion."""
+    mask = sighting.mask()
+    outlined = located(base, mask)
+    fitting = Fitting(mask, libraries, camera, focal_px=focal_px)
+    fleet = fitting.fleet() if outlined.status == "ok" else []
+    if fleet and camera and fleet_verdict(fleet, len(libraries))[0] == "ok":
+        library, (fit, *_) = fleet[0]
+        rivals = tuple(Alternative(rival.pose.heading_deg, rival.score) for rival in verdict.rivals_of(fleet[0][1]))
+        result = heed_mesh(with_fit(replace(outlined, alternatives=rivals), mask, library, fit, camera), library.mesh)
+        if result.status == "ok":
+            return result
+    alone = by_appearance(base, sighting, camera, focal_px)
+    if not fleet or (alone.status == "no_ship" and not verdict.is_like_mesh(fleet[0][1][0])):
+        return alone if alone.status == "no_ship" else alone.noting("the ship's outline could not be fitted.")
+    belief = sighting.appearance
+    fitting.try_near([peak.aspect_deg for peak in belief.peaks if _needs_a_start(peak, fleet[0][1][0])])
+    fleet = fitting.fleet()
+    if fleet[0][0].is_double_ended:
+        belief = AspectBelief(
+            (belief.probabilities + np.roll(belief.probabilities, len(belief.probabilities) // 2)) / 2
+        )
+    readings, fits = _readings(fleet)
+    directions = blend(belief.peaks, readings)
+    reading = directions[0].reading
+    library, fit = fits[(reading or 0) % len(fits)]
+    fitted = with_fit(outlined, mask, library, fit, camera)
+    if verdict.is_another_ship(fit, fitted.iou or 0):
+        subject = "the library's ship" if len(libraries) == 1 else f"any of the {len(libraries)} ships"
+        message = f"the outline is not that of {subject}, so this heading is from appearance alone."
+        return replace(alone, status="poor_fit", message=message, iou=fitted.iou, library=library.name)
+    if reading is None or reading >= len(fits):
+        result = _answered(alone, directions, Peak(alone.bearing_deg or 0, 0, 1), can_be_ok=False)
+        result = replace(result, library=library.name, match="class", iou=fitted.iou)
+        return result.noting("only the class matches, so the heading is mostly from appearance.")
+    is_like = verdict.is_like_mesh(fit)
+    result = _answered(fitted, directions, Peak(fit.pose.bearing_deg, 0, 1), can_be_ok=is_like).noting(fitted.message)
+    if not is_like and result.match == "ship":
+        result = replace(result, match="class").noting("only the class matches: parts of the outline differ.")
+    twins = [other.name for other, (rival, *_) in fleet if other is not library and verdict.is_as_good(rival, fit)]
+    if twins:
+        result = replace(result, match="class").noting(f"{twins[0]} fits about as well.")
+    return heed_mesh(result, library.mesh, ["up"])
