@@ -1,6 +1,6 @@
 """Heading accuracy over several meshes, which `shiplab benchmark heading` takes one at a time.
 
-python benchmarks/accuracy.py masks|photos|fleet COUNT [MESH,LENGTH,DRAFT,BOW ...]
+python benchmarks/accuracy.py masks|photos|unknown|fleet COUNT [MESH,LENGTH,DRAFT,BOW ...]
 """
 
 import sys
@@ -10,7 +10,7 @@ import numpy as np
 import shiplab
 from shiplab.evaluation.heading_masks import free_pose_cases, paper_pose_cases
 from shiplab.evaluation.heading_photos import PhotoTrials
-from shiplab.evaluation.heading_scores import summary
+from shiplab.evaluation.heading_scores import rough_summary, summary
 from shiplab.media.executor import run
 from shiplab.pipelines.synthetic import photograph
 from shiplab.renderer.framing import free_pose
@@ -54,10 +54,24 @@ def _fleet(libraries: list[shiplab.Library], count: int) -> None:
     )
 
 
+def _unknown(libraries: list[shiplab.Library], count: int) -> None:
+    """Photos with no mesh, with a sister's, and stretched."""
+    cases = []
+    for number, library in enumerate(libraries):
+        trials = PhotoTrials(library, load_segmenter(), SEED + number)
+        cases += [case for found in run(trials.unknown_ship_cases, range(count)) for case in found]
+    lines = rough_summary(cases, "condition")
+    row(*lines[0])
+    for line in lines:
+        row(*line.values())
+
+
 if __name__ == "__main__":
     kind, count, ships = sys.argv[1], int(sys.argv[2]), [_library(spec) for spec in sys.argv[3:] or ["cargo"]]
     if kind == "fleet":
         sys.exit(_fleet(ships, count))
+    if kind == "unknown":
+        sys.exit(_unknown(ships, count))
     cases = []
     for number, ship in enumerate(ships):
         if kind == "masks":
@@ -67,7 +81,7 @@ if __name__ == "__main__":
         else:
             trials = PhotoTrials(ship, load_segmenter(), SEED + number)
             found = run(lambda index, on=trials: on.free_photo(index)[0], range(count))
-        cases += [case | {"ship": ship.name} for case in found if case["method"] == "fit"]
+        cases += [case | {"ship": ship.name} for case in found if case["method"] in ("fit", "appearance")]
     row("ship", "condition", *COLUMNS)
     for line in summary(cases + [case | {"ship": "all"} for case in cases], "ship", "condition"):
         row(line["ship"], line["condition"], *(line[key] for key in COLUMNS))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from shiplab.formats.figures import Figure, Panel
 from shiplab.formats.results import Row, column, grouped, interval
 from shiplab.geometry.angles import wrap_180
 from shiplab.pipelines.heading_result import HeadingResult
@@ -59,3 +60,15 @@ def rough_summary(cases: Sequence[Row], *keys: str) -> list[Row]:
         }
         rows.append(dict(zip(keys, values, strict=True)) | figures)
     return rows
+
+
+def error_figure(name: str, cases: list[Row], angle: str = "heading") -> Figure:
+    """Error against the true heading or aspect: a panel for each condition, and a series for each method."""
+    panels = []
+    for (condition,), group in grouped(cases, "condition").items():
+        series = {
+            method: (column(rows, f"true_{angle}_deg").tolist(), np.maximum(column(rows, "error_deg"), 1e-3).tolist())
+            for (method,), rows in grouped(group, "method").items()
+        }
+        panels.append(Panel(condition, f"true {angle}, deg", "error, deg", series, "dots", log_y=True))
+    return Figure(name, panels)

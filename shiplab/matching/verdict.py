@@ -69,7 +69,7 @@ def is_as_good(rival: Candidate, best: Candidate) -> bool:
     return rival.cost - best.cost < needed_margin(best)
 
 
-def misleading_chance(candidates: Sequence[Candidate]) -> float:
+def misleading_chance(candidates: Sequence[Candidate], has_camera: bool) -> float:
     """The chance that the fits of a photo's outline are further out than their sigmas say.
 
     A mesh that only resembles the ship leaves outline unexplained, and fits other directions nearly as well. The
@@ -78,7 +78,7 @@ def misleading_chance(candidates: Sequence[Candidate]) -> float:
     best = candidates[0]
     far = (c for c in candidates if abs(wrap_180(c.pose.heading_deg - best.pose.heading_deg)) > APPROXIMATE_SIGMA_DEG)
     lead = min([_MOST_LEAD, *(math.log(rival.cost / best.cost) for rival in far)])
-    log_odds = -0.5 + 4.6 * doubt(best) - 7.7 * lead + 0.54 * math.log(best.sigma_deg)
+    log_odds = 0.7 + 4.7 * doubt(best) - 8.1 * lead - 1.8 * has_camera
     return 0.5 + 0.5 * math.tanh(log_odds / 2)
 
 

@@ -101,7 +101,7 @@ def by_appearance(
     return _answered(replace(base, method=method), directions, bearing, can_be_ok=False)
 
 
-def _readings(fleet: Fleet) -> tuple[list[Peak], list[tuple[Library, Candidate]]]:
+def _readings(fleet: Fleet, has_camera: bool) -> tuple[list[Peak], list[tuple[Library, Candidate]]]:
     """Every fit as an aspect with its chance, and the fit behind each; then all again as rough guides.
 
     A guessed bow may be the stern.
@@ -116,7 +116,7 @@ def _readings(fleet: Fleet) -> tuple[list[Peak], list[tuple[Library, Candidate]]
             readings += [Peak(wrap_360(fit.pose.aspect_deg + turn), fit.sigma_deg, odds) for turn in turns]
             fits += [(library, fit)] * len(turns)
     total = sum(reading.chance for reading in readings)
-    misleads = verdict.misleading_chance(fleet[0][1])
+    misleads = verdict.misleading_chance(fleet[0][1], has_camera)
     sharp = [replace(one, chance=one.chance / total * (1 - misleads)) for one in readings]
     rough = [Peak(one.aspect_deg, _ROUGH_FIT_DEG, one.chance / total * misleads * _ROUGH_FIT_SHARE) for one in readings]
     return sharp + rough, fits
@@ -155,7 +155,7 @@ def by_fit_and_appearance(
         belief = AspectBelief(
             (belief.probabilities + np.roll(belief.probabilities, len(belief.probabilities) // 2)) / 2
         )
-    readings, fits = _readings(fleet)
+    readings, fits = _readings(fleet, camera is not None)
     directions = blend(belief.peaks, readings)
     reading = directions[0].reading
     library, fit = fits[(reading or 0) % len(fits)]

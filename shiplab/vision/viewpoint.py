@@ -18,6 +18,8 @@ CROP_FILL = 0.86  # of the crop, by the ship's box
 CROP_GREY = 114  # beyond the picture's edge
 ASPECTS_DEG = np.arange(120) * 3.0
 SAME_DIRECTION_DEG = 36.0  # aspects this near a peak count towards it
+_OFFSETS_DEG = wrap_180(ASPECTS_DEG - ASPECTS_DEG[:, None])
+_CLOSENESS = np.exp(-0.5 * (2 * _OFFSETS_DEG / SAME_DIRECTION_DEG) ** 2)
 _LEAST_PIECE = 0.1  # of an outline, as a share of the largest
 
 
@@ -44,15 +46,13 @@ class AspectBelief:
     @cached_property
     def peaks(self) -> list[Peak]:
         """The three likeliest directions, best first."""
-        offsets = wrap_180(ASPECTS_DEG - ASPECTS_DEG[:, None])
-        closeness = np.exp(-0.5 * (2 * offsets / SAME_DIRECTION_DEG) ** 2)
         left = self.probabilities.astype(float)
         peaks = []
         while len(peaks) < 3 and left.sum() > 1e-6:
-            centre = int(np.argmax(closeness @ left))
-            near = left * (np.abs(offsets[centre]) <= SAME_DIRECTION_DEG)
-            shift = np.average(offsets[centre], weights=near)
-            spread = math.sqrt(np.average((offsets[centre] - shift) ** 2, weights=near))
+            centre = int(np.argmax(_CLOSENESS @ left))
+            near = left * (np.abs(_OFFSETS_DEG[centre]) <= SAME_DIRECTION_DEG)
+            shift = np.average(_OFFSETS_DEG[centre], weights=near)
+            spread = math.sqrt(np.average((_OFFSETS_DEG[centre] - shift) ** 2, weights=near))
             peaks.append(Peak(wrap_360(float(ASPECTS_DEG[centre] + shift)), spread, float(near.sum())))
             left -= near
         return sorted(peaks, key=lambda peak: -peak.chance)
@@ -138,6 +138,7 @@ class ViewpointNetwork:
     def _calibrated(self, logits: np.ndarray) -> np.ndarray:
         """Probabilities, softened by as much as the file says that they are too sure."""
         weights = np.exp((logits - logits.max()) / self._calibration["temperature"]).astype(float)
+        weights = weights @ np.exp(-0.5 * (_OFFSETS_DEG / self._calibration["blur_deg"]) ** 2)
         return weights / weights.sum()
 
 

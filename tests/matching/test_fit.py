@@ -11,6 +11,7 @@ from shiplab.evaluation.heading_masks import free_pose_cases, paper_pose_cases
 from shiplab.evaluation.heading_scores import summary
 from shiplab.evaluation.raycast import raycast_mask
 from shiplab.matching import fit, state
+from shiplab.matching.leeway import stated_beliefs
 from shiplab.matching.pairing import nearest
 from support import DATA, needs_data, off_deg
 
@@ -27,11 +28,15 @@ def quick_library(name, seed=0):
 
 @given(st.floats(0, 6.2), st.floats(100, 1800), st.floats(0.01, 0.9), st.floats(-0.1, 0.1))
 def test_the_compiled_state_agrees_with_camera_and_pose(cargo, aspect, u, elevation, tilt):
-    x, derived = np.array([aspect, u, 400, 1.0, 7.5, elevation, tilt, -tilt, tilt / 2, 1.5, 0]), np.empty(state.DERIVED)
-    beliefs = fit._beliefs(cargo, CAMERA, CAMERA.image_size, (0, 0))
+    x, derived = (
+        np.array([aspect, u, 400, 1.0, 7.5, elevation, tilt, -tilt, tilt / 2, 1.5, tilt, -tilt, tilt, 0]),
+        np.empty(state.DERIVED),
+    )
+    beliefs = stated_beliefs(cargo, CAMERA, CAMERA.image_size, (0, 0))
     state.derive(x, beliefs, derived)
     pose, camera = fit._placement(fit.Refined(x, derived, *[None] * 5), beliefs, CAMERA)
-    assert derived[:12] == pytest.approx((camera.projection @ pose.to_world()).ravel(), rel=1e-9, abs=1e-6)
+    sizes = np.diag(np.exp([0, tilt, -tilt, 0]))
+    assert derived[:12] == pytest.approx((camera.projection @ pose.to_world() @ sizes).ravel(), rel=1e-9, abs=1e-6)
 
 
 def test_nearest_neighbours_match_numpy():
@@ -81,6 +86,16 @@ def test_a_distorting_lens(library):
     camera, pose = replace(CAMERA, distortion=(-0.25, 0.06, 0, 0, 0)), Pose(330, 218, 700)
     [result] = shiplab.heading(shiplab.silhouette(library.mesh, camera, pose), library, mask=True, camera=camera)
     assert result.status == "ok" and off_deg(result.heading_deg, 330) < 0.15
+
+
+@pytest.mark.parametrize("heading", [235, 330, 60])
+def test_a_ship_unlike_its_mesh_is_measured_and_called_only_its_class(library, heading):
+    sister = replace(library.mesh, vertices=library.mesh.vertices * np.float32((1, 1.09, 0.92)))
+    exact = measure(library, Pose(heading, 205, 700))
+    result = measure(library, Pose(heading, 205, 700), mesh=sister)
+    assert (exact.match, result.match) == ("ship", "class") and "class" in result.message
+    assert off_deg(result.heading_deg, heading) < min(2 * result.heading_sigma_deg, 0.5)
+    assert result.heading_sigma_deg > exact.heading_sigma_deg and result.iou > 0.97
 
 
 def test_a_double_ended_ship_is_ambiguous_and_offers_both_ends():
