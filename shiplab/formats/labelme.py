@@ -62,7 +62,7 @@ def parse_labelme(
         for number, shape in enumerate(shapes):
             kind, corners = shape.get("shape_type") or "polygon", np.array(shape["points"], float).reshape(-1, 2)
             if not np.isfinite(corners).all():
-                continue
+                raise ValueError(f"shape {number + 1} has a point that is not a number")
             if kind == "mask" and (box := (canvas := _painted(shape["mask"], corners, size)).getbbox()):
                 regions.append(run_lengths(np.asarray(canvas) > 0))
                 outline = np.reshape(box, (2, 2))

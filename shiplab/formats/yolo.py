@@ -14,7 +14,7 @@ _LEVELS_UP = 3  # labels/train or train/labels, and up to the data set's root
 
 
 def _names_in(path: Path) -> dict[int, str]:
-    if path.suffix not in (".yaml", ".yml"):
+    if path.suffix.lower() not in (".yaml", ".yml"):
         return dict(enumerate(line.strip() for line in read_text(path).strip().splitlines()))
     import yaml
 

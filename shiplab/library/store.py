@@ -127,7 +127,7 @@ def load_library(path: PathLike) -> Library:
     if not h5py.is_hdf5(path):
         raise foreign
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with open(path, "rb") as stream, h5py.File(stream) as file:  # by name, HDF5 would clash with other readers
             if str(file.attrs.get("format")) != FORMAT:
                 raise foreign
             if (version := int(file.attrs["format_version"])) > FORMAT_VERSION:
@@ -137,7 +137,7 @@ def load_library(path: PathLike) -> Library:
             return _read(file)
     except InputError:
         raise
-    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError) as error:
         raise InputError(f"{path}: is truncated or damaged ({error}). Copy it again or render it again.") from error
 
 

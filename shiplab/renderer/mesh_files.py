@@ -66,6 +66,7 @@ def _contents(path: Path) -> tuple[bytes, str]:
         kind == ".stl" and data.lstrip(b"\xef\xbb\xbf").startswith(b"solid") and b"\0" not in data[:1024]
     ):
         data = data.decode("utf-8-sig", "replace").encode()  # only names and comments are ever outside ASCII
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return data, kind[1:]
 
 
