@@ -8,7 +8,7 @@ import numpy as np
 
 from shiplab.calibration.horizon import Horizon
 from shiplab.geometry.camera import Camera
-from shiplab.geometry.sea import above_horizon_px, sea_to_pixels
+from shiplab.geometry.sea import above_horizon_px, drop_m, sea_to_pixels
 from shiplab.motion import hull
 from shiplab.motion.ais_ships import AisShip
 from shiplab.motion.terms import crisply_outlined, waterline_sigma_px
@@ -19,6 +19,7 @@ _HORIZON_POINTS_WORTH = 4  # refraction and waves shift the whole horizon, so ma
 _LEAST_HORIZON_PX = 0.6
 _SURVEY_M = (1.0, 0.2)  # how well a known point's place and height are known
 _WATERLINE_SHARE = 0.04  # by which the length at the water may differ from the stated one
+_SHORE_SHARE = 0.05  # by which a shore's distance may be out, as a whole and again from point to point
 _MOST_OBSERVATIONS = 60
 _LEAST_OUTLINED = 0.1
 _EDGE_MEMORY_S = 8.0
@@ -63,6 +64,26 @@ class SeenHorizon:
     def misses_px(self, trial: Trial, own: np.ndarray) -> np.ndarray:
         """How far each point is above the trial's horizon."""
         return above_horizon_px(trial.camera, self._ideal)
+
+
+class Shoreline:
+    """Pixels (n, 2) on the waterline of a shore whose distance is roughly known, as it is from a map."""
+
+    kind = "shore"
+    unknowns = 1
+    sigma_px: np.ndarray | float
+
+    def __init__(self, pixels: np.ndarray, range_m: float, rough: Camera) -> None:
+        self.pixels = pixels
+        self._ideal = rough.undistort(pixels)
+        self._range_m = range_m
+        self.sigma_px = math.hypot(CLICK_PX, _SHORE_SHARE * rough.height_m / range_m * rough.matrix[1, 1])
+
+    def misses_px(self, trial: Trial, own: np.ndarray) -> np.ndarray:
+        """How far each point is above the water at that distance."""
+        range_m = self._range_m * math.exp(_SHORE_SHARE * own[0])
+        dip = math.atan2(trial.camera.height_m + drop_m(range_m), range_m)
+        return (np.arcsin(trial.camera.rays(self._ideal)[:, 2]) + dip) * trial.camera.matrix[1, 1]
 
 
 class Landmarks:

@@ -6,7 +6,7 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from shiplab.calibration.evidence import CLICK_PX, Evidence, KnownLength, Landmarks, SeenHorizon
+from shiplab.calibration.evidence import CLICK_PX, Evidence, KnownLength, Landmarks, SeenHorizon, Shoreline
 from shiplab.calibration.horizon import Horizon
 from shiplab.errors import InputError, check_range
 from shiplab.formats.tables import read_table, required_number
@@ -26,6 +26,7 @@ _COLUMNS = {
 _GEOGRAPHIC = ("latitude_deg", "longitude_deg")
 _LOCAL = ("east_m", "north_m")
 _FARTHEST_M = 200_000
+_NEAREST_SHORE_M = 20
 _LEAST_SHIP_PX = 10
 
 _NAME = r"(?:.*:)?\s*"
@@ -38,7 +39,8 @@ _EAST_NORTH = re.compile(rf"{_NAME}east\s*{_METRES}{_GAP}north\s*{_METRES}{_HEIG
 _LENGTH = re.compile(r"(?:.*[\s:])?(\d+(?:\.\d+|,\d\d?)?)\s*m")
 _FORMS = (
     "Label a line along the horizon 'horizon', a point '54.0123, 8.0456' or 'east 120, north 800' with an optional "
-    "height in metres after it, and a line from bow to stern along a ship's waterline 'ship 120 m'."
+    "height in metres after it, a line from bow to stern along a ship's waterline 'ship 120 m', and a shore's "
+    "waterline with its distance 'shore 2500 m'."
 )
 
 
@@ -146,6 +148,10 @@ class Clicks:
             lengths = [match[1] for text in texts if (match := _LENGTH.fullmatch(text))]
             if texts[0] == "horizon":
                 horizon.append(pixels)
+            elif texts[0].startswith("shore") and lengths:
+                range_m = float(lengths[0].replace(",", "."))
+                check_range(f"{where}: the distance", range_m, _NEAREST_SHORE_M, _FARTHEST_M)
+                found.append(Shoreline(pixels, range_m, camera))
             elif places and len(pixels) == 1:
                 points.append([*pixels[0], *places[0]])
             elif lengths and len(pixels) == 2:

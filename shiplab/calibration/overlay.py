@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from shiplab.calibration.evidence import Evidence, KnownLength, Landmarks, Passage, SeenHorizon
+from shiplab.calibration.evidence import Evidence, KnownLength, Landmarks, Passage, SeenHorizon, Shoreline
 from shiplab.calibration.solver import Solution
 from shiplab.geometry.sea import CURVATURE_PER_M, sea_to_pixels
 from shiplab.media.images import draw_label
@@ -28,7 +28,7 @@ def draw_overlay(image: np.ndarray, solution: Solution, evidence: Sequence[Evide
     picture = image.copy()
     around = np.radians((camera.azimuth_deg or 0) + np.linspace(-0.52, 0.52, 60) * camera.hfov_deg)
     lines = [sea_to_pixels(camera, hull.axes(around)[0] * math.sqrt(2 * camera.height_m / CURVATURE_PER_M))]
-    dots = [piece.pixels for piece in evidence if isinstance(piece, SeenHorizon | Landmarks | KnownLength)]
+    dots = [piece.pixels for piece in evidence if isinstance(piece, SeenHorizon | Shoreline | Landmarks | KnownLength)]
     for piece in evidence:
         if isinstance(piece, Landmarks):
             predicted = sea_to_pixels(camera, piece.places_m[:, :2] - solution.shift_m, piece.places_m[:, 2])

@@ -78,6 +78,12 @@ def test_a_clicked_horizon_and_a_ship_of_known_length_give_the_height(tmp_path, 
     assert found.camera.azimuth_deg == 0 and "azimuth_deg" in found.undetermined
 
 
+def test_a_shore_at_a_known_distance_stands_in_for_the_horizon(tmp_path):
+    clicks = labelme(tmp_path / "a.json", [("shore 1500 m", 1500 * np.array([[-0.28, 0.96], [0.28, 0.96]]))])
+    found = shiplab.calibrate(None, camera=replace(TYPED, pitch_deg=-2.0, roll_deg=0.7), labelme=clicks)
+    assert (found.camera.pitch_deg, found.camera.roll_deg) == pytest.approx((-3, 0), abs=0.05)
+
+
 def test_clicked_points_give_the_whole_camera_and_no_foreign_file_is_replaced(tmp_path):
     places = [(-100, 300), (90, 280), (-250, 900), (10, 520)]
     shapes = [("buoy: {:.6f} N, {:.6f} E".format(*to_geographic((54, 8), np.array(p))[0]), [p]) for p in places]
