@@ -53,7 +53,7 @@ class PhotoTrials:
     def _answers(self, image: np.ndarray, camera: Camera | None, methods: Sequence[str]) -> list[HeadingResult]:
         """Each method's record for the largest ship. The picture is segmented once."""
         largest = self.segmenter(image)[:1]
-        read = PhotoReader(lambda _: largest, load_viewpoint(), [self.library])  # type: ignore[arg-type]
+        read = PhotoReader(lambda _: largest, load_viewpoint(), [self.library])
         return [read(HeadingResult(method=method), image, camera and camera.exact())[0] for method in methods]
 
     def _fit(self, image: np.ndarray, camera: Camera | None) -> HeadingResult:

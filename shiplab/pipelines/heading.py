@@ -146,7 +146,7 @@ def iter_headings(
             results = [measure(base, pixels if picked is None else only_in(pixels, picked), libraries, seen_by)]
         if drawings:
             write_image(drawings[index], draw_overlay(pixels if read else as_image(pixels // 2), results))
-        return [result.noting(lens and lens.rescale_note(size)) for result in results]
+        return [result.noting(lens.rescale_note(size) if lens else None) for result in results]
 
     def failure(index: int, why: str) -> HeadingResult:
         return replace(blank, image=names[index], status="error", message=why)

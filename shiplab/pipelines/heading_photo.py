@@ -89,7 +89,7 @@ def by_appearance(
     if base.box_px is None:
         return base
     belief = sighting.appearance
-    bearing = _bearing(np.array(base.box_px), sighting.image.shape[1::-1], camera, focal_px)  # type: ignore[arg-type]
+    bearing = _bearing(np.array(base.box_px), sighting.image.shape[1::-1], camera, focal_px)
     readings = []
     if camera and isinstance(axis := waterline.hull_axis(sighting.mask(), camera), waterline.Axis):
         sigma = math.hypot(axis.sigma_deg, axis.camera_sigma_deg)

@@ -118,7 +118,7 @@ def render_views(meshes: Sequence[ShipMesh], seed: int, index: int) -> list[View
     """Views of two ships, each of which is sometimes behind the other. Some ships are the given meshes."""
     rng = np.random.default_rng([seed, 77, index])
     pair = [
-        meshes[rng.integers(len(meshes))] if meshes and rng.random() < _OWN_MESH_SHARE else assorted_ship(rng)
+        meshes[int(rng.integers(len(meshes)))] if meshes and rng.random() < _OWN_MESH_SHARE else assorted_ship(rng)
         for _ in range(2)
     ]
     solids = [Solid.of(mesh, int(rng.integers(2**31))) for mesh in pair]
