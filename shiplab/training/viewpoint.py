@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from shiplab.errors import InputError, check_range
+from shiplab.formats.classes import Classes
 from shiplab.formats.datasets import read_labels
 from shiplab.formats.labels import LabelledImage
 from shiplab.formats.tables import read_table, required_number
@@ -46,8 +47,8 @@ def _views_of(aspects_deg: dict[str, float], label: LabelledImage) -> list[View]
     return photo_views(image, label.boxes_px(size), mask, aspects_deg.get(label.image.name, math.nan))
 
 
-def _photos(data_sets: Iterable[PathLike], aspects: PathLike | None) -> list[View]:
-    labelled = [label for source in data_sets for label in read_labels(source)]
+def _photos(data_sets: Iterable[PathLike], aspects: PathLike | None, classes: Classes) -> list[View]:
+    labelled = [label for source in data_sets for label in read_labels(source, classes)]
     aspects_deg = _read_aspects(aspects) if aspects else {}
     if aspects and not any(label.image.name in aspects_deg for label in labelled):
         raise InputError(f"{aspects}: names none of the photos. Give the data sets that hold them, with their boxes.")
@@ -61,6 +62,7 @@ def train_viewpoint(
     *,
     aspects: PathLike | None = None,
     pretrained: bool = True,
+    classes: Classes = None,
     force: bool = False,
 ) -> Path:
     """Train the network that reads aspect from appearance, and write an ONNX file for `--viewpoint`.
@@ -77,7 +79,7 @@ def train_viewpoint(
     with claim("train viewpoint", [output], updates=[checkpoint_of(output)], inputs=inputs, force=force):
         named = meshes_among(sources)
         meshes = [as_mesh(source) for source in named]
-        photos = _photos((source for source in sources if source not in named), aspects)
+        photos = _photos((source for source in sources if source not in named), aspects, classes)
         model = ViewpointModel(RECIPE.network, pretrained and starts_fresh(output, schedule))
         device = device_of(schedule)
         batches = ViewBatches(schedule.renders, len(photos), schedule.batch or RECIPE.batch, schedule.seed, device)
