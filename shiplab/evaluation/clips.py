@@ -16,14 +16,14 @@ from shiplab.media.haze import HAZE_LEVELS
 from shiplab.media.video import VIDEO_SUFFIXES
 from shiplab.pipelines.footage import Footage
 from shiplab.pipelines.monitor import Monitor
-from shiplab.pipelines.observe import DETECTION_PERIOD_S
 from shiplab.pipelines.simulate import simulate
 from shiplab.pipelines.track import track
 from shiplab.pipelines.track_files import write_rows
 from shiplab.renderer.scene.scenario import PAPER_SCENARIOS, SCENARIOS, builtin_scenario
+from shiplab.tracking.ship_tracker import FAINT_SCORE
 from shiplab.vision.detections import Detections
-from shiplab.vision.detector import load_detector
-from shiplab.vision.ship_detector import for_video
+from shiplab.vision.network import BUNDLED, load_network
+from shiplab.vision.ship_detector import ShipDetector
 
 FPS = 5  # the rate at which `track` detects, so more frames would only be interpolated
 
@@ -44,16 +44,17 @@ class Clip:
         return self.video is not None and (self.haze is None or self.scene in PAPER_SCENARIOS)
 
 
-class Remembering:
+class Remembering(ShipDetector):
     """The bundled detector, run once on each picture however many trackers ask."""
 
     def __init__(self) -> None:
-        self._detector = for_video(load_detector(), DETECTION_PERIOD_S)
+        super().__init__(load_network(BUNDLED / "detector.onnx", "detector"))
         self._seen: dict[int, Detections] = {}
 
-    def __call__(self, image: np.ndarray, least_score: float) -> Detections:
-        if (key := hash(image[::3, ::3].tobytes())) not in self._seen:
-            self._seen[key] = self._detector(image, 0.15)
+    def find(self, frame: np.ndarray, least_score: float, *how: Any) -> Detections:
+        """What the first look at this picture found."""
+        if (key := hash(frame[::3, ::3].tobytes())) not in self._seen:
+            self._seen[key] = super().find(frame, FAINT_SCORE, *how)
         return self._seen[key].select(self._seen[key].scores >= least_score)
 
 

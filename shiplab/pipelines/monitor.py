@@ -27,6 +27,7 @@ from shiplab.pipelines.close_looks import CloseLooks
 from shiplab.pipelines.inputs import load_ignored
 from shiplab.pipelines.observe import Observer
 from shiplab.pipelines.parts import camera_over_water, hull_of, load_outliner, load_tracker
+from shiplab.tracking.backdrop import Backdrop
 from shiplab.tracking.history import History
 from shiplab.tracking.observations import Tick, Track
 from shiplab.tracking.outlines import Outliner
@@ -35,6 +36,7 @@ from shiplab.tracking.trackers import Tracker
 from shiplab.vision.clearing import Clearer
 from shiplab.vision.detections import DEFAULT_SCORE, Detections, Detector
 from shiplab.vision.detector import load_detector
+from shiplab.vision.ship_detector import ShipDetector
 from shiplab.vision.viewpoint import Viewpoint, load_viewpoint
 
 _BLOCK_S = 30.0  # rows settle this many seconds at a time
@@ -89,9 +91,11 @@ class Monitor:
             return CloseLooks(shapes, None if viewpoint is False else load_viewpoint(viewpoint), known, threshold)
 
         clearer = None if dehaze == "off" else Clearer(dehaze == "on")
+        # Any other detector is called once a step, on the frame itself.
+        backdrop = Backdrop(finder, threshold) if isinstance(finder, ShipDetector) and linker.fills_gaps else None
         self.ais = AisStore()
         self.start_s = parse_start(start) if isinstance(start, str | datetime) else start
-        self._observer = Observer(lens, finder, linker, looks, load_ignored(ignore), clearer)
+        self._observer = Observer(lens, finder, linker, looks, load_ignored(ignore), clearer, backdrop)
         self._history = History(linker.fills_gaps, threshold, first_id)
         self._estimator = Estimator(speed_method, known and hull_of(known, lens, speed_method), self.ais)
         self._tracker = linker

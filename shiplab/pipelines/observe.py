@@ -10,6 +10,7 @@ from shiplab.geometry.camera import Camera
 from shiplab.media.video import VideoFrame
 from shiplab.pipelines.close_looks import CloseLooks
 from shiplab.pipelines.view import View
+from shiplab.tracking.backdrop import Backdrop
 from shiplab.tracking.observations import Observation, Tick
 from shiplab.tracking.steadier import STILL, moved
 from shiplab.tracking.trackers import Tracker
@@ -33,6 +34,7 @@ class Observer:
         looks: Callable[[], CloseLooks],
         ignored: Callable[[tuple[int, ...]], np.ndarray | None],
         clearer: Clearer | None,
+        backdrop: Backdrop | None,
     ) -> None:
         """`looks` is called with the first picture, since boxes alone need none of its networks."""
         self.view: View | None = None
@@ -44,6 +46,7 @@ class Observer:
         self._tracker = tracker
         self._ignored = ignored
         self._clearer = clearer
+        self._backdrop = backdrop
         self._watcher: Detector | None = None
         self._looks: CloseLooks | None = None
         self._boxes = np.zeros((0, 4))
@@ -100,6 +103,10 @@ class Observer:
         found = found.select(found.scores >= least_score)
         self._boxes = found.boxes
         self.view.follow(frame, found.boxes)
+        if self._backdrop and self._watcher and self.view.steadier.is_shaking(time_s):
+            self._backdrop.restart()
+        elif self._backdrop and self._watcher:
+            found = self._backdrop(frame.image, time_s, found)
         observations = self._link(time_s, found)
         if self.view.steadier.is_lost:
             return {n: replace(seen, usable=np.zeros(4, bool)) for n, seen in observations.items()}

@@ -17,10 +17,13 @@ FAINT_SCORE = 0.15  # the least that is worth following, unless the detector say
 
 # A track is a row: for x and then y, the centre, size and their rates followed by their 4x4 covariance; then these.
 _AXIS = 20
+_PACE_VARIANCE = 14  # of the rate of x
 _IDENTITY, _SEEN_S, _EVIDENCE, _HIDDEN_S, _COLUMNS = range(2 * _AXIS, 2 * _AXIS + 5)
 _CONFIRMING_EVIDENCE = 2.4  # summed scores
 _LOOK_S = 0.3  # many looks within this time are hardly more evidence than one
 _SPARSE_S = 2.0  # looks further apart count for up to two
+_DASH = 1.5  # lengths a second: the spread of small boats' paces, which matters only between such looks
+_FASTEST = 0.015  # of the frame's width a second
 _SURE_PACE_SIGMAS = 3.0
 _LOST_S = 12.0  # in plain view, or three steps if that is longer
 _UNCONFIRMED_LOST_S = 0.7
@@ -175,7 +178,7 @@ def _survivors(tracks: np.ndarray, parts: np.ndarray, frame: np.ndarray, time_s:
 
 def _is_moving(track: np.ndarray) -> bool:
     """Whether a track's pace across the picture is well beyond its doubt."""
-    return bool(track[2] ** 2 > _SURE_PACE_SIGMAS**2 * track[4 + 2 * 4 + 2])
+    return bool(track[2] ** 2 > _SURE_PACE_SIGMAS**2 * track[_PACE_VARIANCE])
 
 
 class ShipTracker:
@@ -189,6 +192,7 @@ class ShipTracker:
         self._tracks = np.zeros((0, _COLUMNS))
         self._time_s = -math.inf
         self._started = 0
+        self._started_before = 0  # the latest step
 
     def _start(self, box: np.ndarray, evidence: float, time_s: float) -> None:
         self._started += 1
@@ -212,6 +216,11 @@ class ShipTracker:
         strong = scores >= self._min_score
         evidence = scores.clip(DEFAULT_SCORE, 1)
         worth = min(elapsed_s / _LOOK_S, max(elapsed_s / _SPARSE_S, 1), 2)
+        if elapsed_s > _SPARSE_S:
+            new = tracks[:, _IDENTITY] > self._started_before
+            dash = np.minimum(_DASH * tracks[new, 1], _FASTEST * (frame[2] - frame[0]))
+            tracks[new, _PACE_VARIANCE] = np.maximum(tracks[new, _PACE_VARIANCE], dash**2)
+        self._started_before = self._started
         _predict(tracks, time_s, elapsed_s)
         parts = _visible(tracks, frame, time_s)
         hits = []

@@ -63,7 +63,7 @@ def _windows(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
     return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6)
 
 
-def _outside(boxes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def clear_of(boxes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """A mask of the pixels that are well clear of some boxes, and of captions."""
     free = np.zeros(shape, np.uint8)
     free[int(_CAPTION * shape[0]) : int((1 - _CAPTION) * shape[0])] = 255
@@ -173,7 +173,7 @@ class Steadier:
         band = np.array([(width / 2, self._rows.start), (width / 2, self._rows.stop)])
         top, bottom = np.clip(moved(band, inverse(self._to_steady))[:, 1], 0, height).astype(int).tolist()
         rows = slice(top, height if self._is_wide else bottom) if bottom - top > 2 * _WINDOW_PX else slice(0, height)
-        free = _outside(boxes, grey.shape)[rows]
+        free = clear_of(boxes, grey.shape)[rows]
         corners = cv2.goodFeaturesToTrack(grey[rows], 90, 0.005, width / 70, mask=free, blockSize=5)
         points = np.zeros((0, 2), np.float32) if corners is None else corners.reshape(-1, 2)
         return _Reference(time_s, grey.copy(), boxes, rows, points, self._to_steady, self.attitude)
@@ -281,5 +281,5 @@ def _features(grey: np.ndarray, ships: np.ndarray) -> tuple[np.ndarray, np.ndarr
     scale = min(_SEARCH_PX / grey.shape[1], 1)
     small = cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     sift = cv2.SIFT_create(2000, contrastThreshold=0.005, enable_precise_upscale=True)
-    points, looks = sift.detectAndCompute(small, _outside(ships * scale, small.shape))
+    points, looks = sift.detectAndCompute(small, clear_of(ships * scale, small.shape))
     return (np.reshape([point.pt for point in points], (-1, 2)) + 0.5) / scale - 0.5, looks

@@ -109,6 +109,13 @@ def test_frames_far_apart_give_one_track_and_its_speed(fps, seconds):
     assert [state.speed_kn for state in states] == pytest.approx([4] * 12, abs=0.15)
 
 
+def test_a_fast_boat_is_followed_past_moored_ones_in_frames_far_apart():
+    moored = [(east, 1000, 90, 0, 8) for east in (-60, -45, -30)]
+    states = smoothed(Monitor(EXACT), sail([(-200, 900, 90, 20, 8), *moored], 40, fps=0.2, jitter_px=0.2), fps=0.2)
+    assert len(states) == 32 and len({state.track_id for state in states}) == 4
+    assert [np.ptp([state.box[0] for state in states[k::4]]) < 2 for k in range(4)] == [False, True, True, True]
+
+
 def test_a_faint_ship_is_kept_if_it_moves_and_the_rest_are_counted():
     rows = sail([(-100, 600, 90, 6, 30), (150, 800, 90, 0, 60)], 15, jitter_px=0.4)
     monitor = Monitor(EXACT)
