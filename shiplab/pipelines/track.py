@@ -1,7 +1,6 @@
 """`shiplab track`: from video to tracks, speeds and headings, checked against AIS."""
 
 import itertools
-import math
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
@@ -12,19 +11,17 @@ import numpy as np
 
 from shiplab.ais.files import read_ais
 from shiplab.ais.reports import AisLog
-from shiplab.ais.store import AisStore
 from shiplab.errors import InputError
 from shiplab.formats.classes import Classes
 from shiplab.formats.mot import MotRows
 from shiplab.formats.results import Results, Table
-from shiplab.formats.times import parse_start
 from shiplab.geometry.camera import Camera
 from shiplab.library.library import Library
 from shiplab.media.executor import progress
 from shiplab.media.files import Inputs, PathLike, csv_writer
 from shiplab.media.guard import claim
 from shiplab.media.video import is_stream
-from shiplab.motion.ais_ships import AisShip, check_overlap, ships_around, window_of
+from shiplab.motion.ais_ships import check_overlap, window_of
 from shiplab.motion.states import ShipState, site_of
 from shiplab.pipelines.annotated import annotate, copied
 from shiplab.pipelines.footage import Footage, Frame
@@ -72,16 +69,6 @@ def _read_log(ais: Inputs | AisLog, start_s: float | None, camera: Camera | None
     log = ais if isinstance(ais, AisLog) else read_ais(ais, window)
     check_overlap(log, start_s, duration_s)
     return log
-
-
-def load_ais(
-    ais: Inputs | AisLog, start: str | datetime | None, camera: Camera, duration_s: float | None
-) -> tuple[AisLog, list[AisShip]]:
-    """An AIS log and its ships in the camera's frame."""
-    start_s = None if start is None else parse_start(start)
-    store = AisStore()
-    store.add_log(log := _read_log(ais, start_s, camera, duration_s))
-    return log, ships_around(store, camera, start_s or 0, 0, math.inf if duration_s is None else duration_s)
 
 
 def _settling(monitor: Monitor, frames: Iterable[Frame], stop: Stop) -> Iterator[list[ShipState]]:
