@@ -72,7 +72,9 @@ class Estimator:
     ) -> dict[int, Estimate]:
         """Estimates of the `wanted` tracks. Without a camera, a guessed `lens` still gives headings."""
         if camera is None:
-            return {n: Estimate("no_camera", lens and appearance_headings(tracks[n], lens, None)) for n in wanted}
+            return {
+                n: Estimate("no_camera", appearance_headings(tracks[n], lens, None) if lens else None) for n in wanted
+            }
         placed = {n: own for n, track in tracks.items() if (own := [seen for seen in track if seen.located])}
         ships = self._match(placed, camera, start_s)
         if self._sizes is None or self._sizes.camera != camera:

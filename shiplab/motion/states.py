@@ -141,7 +141,7 @@ class Sightings:
         shown = (last >= 0) & (seen | (fills_gaps & (times < known[-1] + coast_s)))
         shown &= areas(inside) > _LEAST_IN_FRAME * areas(whole)
         scores = np.array([track[k].score for k in last[shown]])
-        return cls([ticks[k] for k in np.flatnonzero(shown)], inside[shown], scores, seen[shown])
+        return cls([ticks[k] for k in np.flatnonzero(shown).tolist()], inside[shown], scores, seen[shown])
 
 
 def states_of(

@@ -14,7 +14,6 @@ from shiplab.motion import hull
 from shiplab.motion.camera_doubt import camera_spread
 from shiplab.motion.smoother import POSE, Term
 from shiplab.tracking.observations import Fix, Observation, Outline, Track, boxes_of, times_of
-from shiplab.vision.detections import DEFAULT_SCORE
 
 # The constants. All but the first two are in sigmas: how far boxes are too wide and hang too low, the same for
 # outlines, how deep in the hull the followed pixels lie and how that changes along it, the hull's taper, and four for
@@ -31,8 +30,6 @@ _BOX_SLOPE = 0.003  # of the width, added to the bottom's
 _BOX_HANG = (1.0, 0.04)  # shared by all of a ship's boxes
 _BOX_WIDTH = 0.035
 _BOX_MEMORIES_S = (3.0, 3.0, hull.HANG_MEMORY_S)
-_TRUSTED_SCORE = 0.65
-_DOUBT = 25.0  # times the usual error, for each unit of score below that, down to the default score
 _OUTLINE_END = (0.3, 0.003)
 _OUTLINE_ROW = (0.1, 0.0007)
 _OUTLINE_WIDTH = 0.015
@@ -52,13 +49,6 @@ def worth_of(times_s: np.ndarray, memory_s: float) -> np.ndarray:
 
 def _widened(left_right: np.ndarray, share: float) -> np.ndarray:
     return left_right + np.diff(left_right) * share * np.array([-0.5, 0.5])
-
-
-def _doubt(track: Track) -> float:
-    """How many times worse than usual a track's edges are. A detector that is unsure of a ship sees only part of it."""
-    return 1 + _DOUBT * float(
-        _TRUSTED_SCORE - np.clip(np.median([seen.score for seen in track]), DEFAULT_SCORE, _TRUSTED_SCORE)
-    )
 
 
 def crisply_outlined(track: Track) -> list[tuple[Observation, Outline]]:
@@ -115,10 +105,9 @@ class HullTerms:
         usable[:, 2] &= usable[:, :2].any(1)
         edges = np.where(usable, hull.pinhole_edges(self._lens, boxes), np.nan)
         width, height = (boxes[:, 2:] - boxes[:, :2]).T
-        doubt = _doubt(track)
         sigma = np.column_stack([_pixels(_BOX_END, width)] * 2 + [_pixels(_BOX_BOTTOM, height) + _BOX_SLOPE * width])
-        sigma *= np.where(usable.all(1), 1, 2)[:, None] * doubt
-        hang_px = _pixels(_BOX_HANG, np.median(height)) * doubt**0.5
+        sigma *= np.where(usable.all(1), 1, 2)[:, None]
+        hang_px = _pixels(_BOX_HANG, np.median(height))
 
         def residuals(states: np.ndarray, constants: np.ndarray) -> np.ndarray:
             seen = self._hull(states, constants)[0]
@@ -140,7 +129,7 @@ class HullTerms:
         points[:, :2][~np.array([seen.usable[::2] for seen in outlined])] = np.nan
         blurred_px = waterline_sigma_px(outlines, pixel_m)
         hang_px = math.hypot(blurred_px, _SWELL * _scatter_px(times, points[:, 2:, 1]))
-        end_px = _pixels(_OUTLINE_END, width) * _doubt(track)
+        end_px = _pixels(_OUTLINE_END, width)
         row_px = _pixels(_OUTLINE_ROW, width) + 1.2 * hang_px
 
         def residuals(states: np.ndarray, constants: np.ndarray) -> np.ndarray:

@@ -39,6 +39,7 @@ from shiplab.vision.detector import load_detector
 from shiplab.vision.ship_detector import ShipDetector
 from shiplab.vision.viewpoint import Viewpoint, load_viewpoint
 
+LAG_S = 45.0
 _BLOCK_S = 30.0  # rows settle this many seconds at a time
 _HISTORY_S = 60.0  # a ship forgets its past within this time
 _PRESENT_HISTORY_S = 40.0
@@ -74,7 +75,7 @@ class Monitor:
         min_score: float | None = None,
         start: str | datetime | float | None = None,
         first_id: int = 1,
-        lag_s: float = 45.0,
+        lag_s: float = LAG_S,
     ) -> None:
         check_choice("--speed-method", speed_method, METHODS)
         check_choice("--dehaze", dehaze, ("auto", "on", "off"))
@@ -97,7 +98,9 @@ class Monitor:
         self.start_s = parse_start(start) if isinstance(start, str | datetime) else start
         self._observer = Observer(lens, finder, linker, looks, load_ignored(ignore), clearer, backdrop)
         self._history = History(linker.fills_gaps, threshold, first_id)
-        self._estimator = Estimator(speed_method, known and hull_of(known, lens, speed_method), self.ais)
+        self._estimator = Estimator(
+            speed_method, None if known is None else hull_of(known, lens, speed_method), self.ais
+        )
         self._tracker = linker
         self._lag_s = lag_s
         self._unsettled: deque[Tick] = deque()
@@ -174,10 +177,11 @@ class Monitor:
         ):
             self._forget(self._take(self._unsettled[0].time_s + _BLOCK_S)[-1].time_s)  # nobody asked for these
         number = (last.number + 1 if last else 1) if number is None else number
+        frame = None
         if isinstance(image, VideoFrame):
             frame = image if image.time_s == time_s else replace(image, time_s=time_s)
-        else:
-            frame = None if image is None else VideoFrame(number, time_s, as_image(image).copy())
+        elif image is not None:
+            frame = VideoFrame(number, time_s, as_image(image).copy())
         tick, observations = self._observer(number, time_s, frame, detections)
         if observations is not None:
             self._history.add(tick.step, observations)
@@ -247,7 +251,11 @@ class Monitor:
 
     def _estimates(self, tracks: Mapping[int, Track], wanted: Sequence[int]) -> dict[int, Estimate]:
         view = self._observer.view
-        return self._estimator(tracks, wanted, self.camera, view and view.lens, self.start_s or 0) if wanted else {}
+        return (
+            self._estimator(tracks, wanted, self.camera, view.lens if view else None, self.start_s or 0)
+            if wanted
+            else {}
+        )
 
     def _states(self, sightings: Mapping[int, Sightings], estimates: Mapping[int, Estimate]) -> list[ShipState]:
         states = [

@@ -25,7 +25,7 @@ from shiplab.motion.ais_ships import check_overlap, window_of
 from shiplab.motion.states import ShipState, site_of
 from shiplab.pipelines.annotated import annotate, copied
 from shiplab.pipelines.footage import Footage, Frame
-from shiplab.pipelines.monitor import Monitor
+from shiplab.pipelines.monitor import LAG_S, Monitor
 from shiplab.pipelines.stopping import Stop
 from shiplab.pipelines.track_files import Passages, ShipSummary, track_figures, write_geojson, write_rows
 from shiplab.tracking.outlines import Outliner, outliner_of
@@ -142,7 +142,7 @@ def track(
             water_level_m=water_level_m,
             min_score=min_score,
             start=start,
-            **({"lag_s": 0.0} if live else {}),
+            lag_s=0 if live else LAG_S,
         )
         footage = Footage(video, detections, fps)
         if ais is not None:

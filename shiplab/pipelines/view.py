@@ -12,6 +12,7 @@ from shiplab.media.video import VideoFrame
 from shiplab.tracking.steadier import STILL, Steadier, moved
 
 _HORIZON_PERIOD_S = 10.0  # between looks for a horizon that has not shown yet
+_HORIZONS_IN_A_ROW = 3  # over days of looking, something will pass for one once
 _SETTLING_S = 10.0  # a shaking camera's file describes its mean attitude over this first stretch
 _SHAKEN_SHARE = 0.7
 _SHAKEN_SIGMA_DEG = 0.02  # of a shaking camera's mean attitude
@@ -37,12 +38,14 @@ class View:
         self.size = frame.grey.shape[1], len(frame.grey)
         self.to_steady = STILL
         self._given = camera and frame.square_camera(camera)
-        self._fitted = self._given and fit_to_picture(self._given, frame.image)
+        self._fitted = fit_to_picture(self._given, frame.image) if self._given else None
         self.lens = self._fitted.camera if self._fitted else guessed_camera(self.size)
         self.steadier = Steadier(_shore_rows(self.lens), self.lens.matrix)
-        self._first_s = self._checked_s = frame.time_s
+        self._first_s = frame.time_s
+        self._checked_s = frame.time_s
         self._early_turns: list[np.ndarray] = []
         self._farthest_deg = 0.0
+        self._horizons = 0
         self._lost_s: float | None = None
 
     @property
@@ -78,8 +81,10 @@ class View:
             and frame.time_s > self._checked_s + _HORIZON_PERIOD_S
         ):
             self._checked_s = frame.time_s
-            self._fitted = fit_to_picture(self._given, frame.image)
-        self.lens = self._steadied(self._fitted.camera, self._fitted.saw_horizon and self._given.covariance.any())
+            fitted = fit_to_picture(self._given, frame.image)
+            self._horizons = self._horizons + 1 if fitted.saw_horizon else 0
+            self._fitted = fitted if self._horizons == _HORIZONS_IN_A_ROW else self._fitted
+        self.lens = self._steadied(self._fitted.camera, self._fitted.saw_horizon and bool(self._given.covariance.any()))
 
     def _steadied(self, camera: Camera, is_of_first_frame: bool) -> Camera:
         turns = np.array(self._early_turns)

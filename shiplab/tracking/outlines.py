@@ -135,5 +135,5 @@ def measure_outline(
     low = coverage[max(int(box[3] - segment.top - 0.3 * height) - 2, 0) :, columns]
     rising = np.maximum.accumulate(low[::-1])  # from the water up to the hull
     blur_px = float(np.mean(np.sum(4 * rising * (1 - rising), axis=0)))
-    ends = [moved(np.array([end, box[3]]), to_steady)[0] for end in ends]
-    return Outline(np.array(ends), moved(waterline, to_steady), blur_px)
+    ends = moved(np.column_stack([ends, np.full(2, box[3])]), to_steady)[:, 0]
+    return Outline(ends, moved(waterline, to_steady), blur_px)
