@@ -3,6 +3,7 @@
 It runs in a process of its own, because a damaged file can crash Assimp's parsers.
 """
 
+import codecs
 import pickle
 import sys
 from typing import Any
@@ -32,6 +33,8 @@ def _mesh(mesh: Any, material: dict[str, Any]) -> dict[str, Any]:
 
 
 def _main(path: str) -> None:
+    # 3ds Max writes names in the author's code page, and the binding has no way to ask for lenient decoding.
+    codecs.register_error("strict", codecs.replace_errors)
     steps = assimp_py.Process_Triangulate | assimp_py.Process_GlobalScale | assimp_py.Process_ValidateDataStructure
     try:
         scene: Any = assimp_py.import_file(path, steps)

@@ -42,7 +42,9 @@ def save_3ds(path):
     faces = chunk(
         0x4120, struct.pack("<H", len(SHIP.faces)), np.pad(SHIP.faces, ((0, 0), (0, 1))).astype("<u2").tobytes()
     )
-    path.write_bytes(chunk(0x4D4D, chunk(0x3D3D, chunk(0x4000, b"tug\0", chunk(0x4100, points, faces)))))
+    path.write_bytes(
+        chunk(0x4D4D, chunk(0x3D3D, chunk(0x4000, "Schlepper \xe4\0".encode("cp1252"), chunk(0x4100, points, faces))))
+    )
     return path
 
 
