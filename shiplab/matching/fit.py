@@ -174,7 +174,9 @@ class Fitting:
         costs = np.array([leeway.charged(cost) for leeway, (cost, _) in zip(family, judged, strict=True)])
         best = int(costs.argmin())
         fit = fits[best]
-        chances = np.exp((costs[best] - costs) / (1 + 0.02 * costs[best]))
+        # A crisp outline shows any difference from the mesh; a segmenter's soft one can hide a small one.
+        is_settled = evidence.bias == 1 and fit is family.get(AS_STATED)
+        chances = np.exp(costs[best] - costs) * (np.arange(len(fits)) == best if is_settled else 1)
         variances = [(math.degrees(one.sigma_rad) * evidence.bias) ** 2 + apart_deg(one.x, fit.x) ** 2 for one in fits]
         followed, explained, excess = judged[best][1]
         pose, camera = _placement(fit, self._beliefs[library][AS_STATED], self._camera)
