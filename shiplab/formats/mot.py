@@ -61,8 +61,9 @@ def _columns(path: PathLike, header: list[str]) -> tuple[str, list[int | None]]:
 
     for form, spellings in _BOX_COLUMNS.items():
         if None not in (box := [place(own) for own in spellings]):
+            score = place(_SCORE_COLUMN)
             unnamed = None if max(box) != 5 or place("class classid cls label") == 6 else 6  # type: ignore[type-var]
-            return form, [place(_FRAME_COLUMN) or 0, place(_ID_COLUMN), *box, place(_SCORE_COLUMN) or unnamed]
+            return form, [place(_FRAME_COLUMN) or 0, place(_ID_COLUMN), *box, unnamed if score is None else score]
     if place(_BOX_COLUMNS["corners"][2]) is not None:
         raise InputError(f"{path}: its header names a box's right side, but not all of x1, y1, x2 and y2.")
     return "size", list(range(7))

@@ -22,9 +22,13 @@ _SEARCH_PX = 960
 _THUMBNAIL_PX = 160
 _SHAKE = 0.01  # of the picture's width: a view that is further out has been moved
 _ALIKE = 0.5  # the correlation of two thumbnails of one view
+_LEAST_DETAIL = 0.2  # the same, for the faintest view whose change can be seen
+_CUT = 0.3  # of the usual correlation
 _FAINT_EDGE = 2.0  # weaker edges are the codec's, and change whenever it refreshes the picture
 _FARTHEST_DEG = 35.0  # beyond this the first view's plane is too stretched to measure in
 _FOCAL_SIGMA = 0.1
+_WORST_FOCAL = 0.5  # a fit that needs the focal length to be further out has matched the wrong things
+_WORST_MISS = 0.002  # of half the width
 _CLOUD_S = 0.5  # clouds hold still for this long
 _CAPTION = 0.1  # of the height, at the top and the bottom: burned-in text stays put when the camera turns
 _TRIAL_S = 2.5  # after which rows that show no shore are swapped for others
@@ -202,14 +206,13 @@ class Steadier:
             is_still = np.median(np.linalg.norm(after - before, axis=1)) < _STILL_PX
             self._wide_is_proven = is_still and time_s - reference.time_s >= 1
             return self._wide_is_proven
-        self._place(reference, before, after, time_s)
-        return True
+        return self._place(reference, before, after, time_s)
 
-    def _place(self, reference: _Reference, before: np.ndarray, after: np.ndarray, time_s: float) -> None:
-        """Take the attitude that brings points in this frame to where they were in a reference."""
-        self._to_steady, self.attitude = reference.to_steady, reference.attitude
+    def _place(self, reference: _Reference, before: np.ndarray, after: np.ndarray, time_s: float) -> bool:
+        """Take the attitude that brings points in this frame to where they were in a reference, if one does."""
         if np.median(np.linalg.norm(after - before, axis=1)) < _STILL_PX:
-            return
+            self._to_steady, self.attitude = reference.to_steady, reference.attitude
+            return True
         steady = moved(before, reference.to_steady)
 
         def misses(attitude: np.ndarray) -> np.ndarray:
@@ -217,11 +220,15 @@ class Steadier:
             return np.append(apart_px, attitude[4] / _FOCAL_SIGMA * _STILL_PX)
 
         rough = least_squares(misses, reference.attitude, method="lm", ftol=1e-3).x
-        attitude = least_squares(misses, rough, loss="cauchy", f_scale=_STILL_PX, ftol=1e-3, x_scale="jac").x
-        transform = _transform(self._lens, attitude)
+        fit = least_squares(misses, rough, loss="cauchy", f_scale=_STILL_PX, ftol=1e-3, x_scale="jac")
+        if np.median(np.abs(fit.fun)) > _WORST_MISS * self._lens[0, 2] or abs(fit.x[4]) > _WORST_FOCAL:
+            return False
+        self._to_steady, self.attitude = reference.to_steady, reference.attitude
+        transform = _transform(self._lens, fit.x)
         if np.median(np.linalg.norm(moved(before, transform) - steady, axis=1)) > _STILL_PX:
-            self._to_steady, self.attitude = transform, attitude
+            self._to_steady, self.attitude = transform, fit.x
             self._shaken_s = time_s
+        return True
 
     def _small(self, grey: np.ndarray) -> np.ndarray:
         """The upright edges of the shore and sky. The horizon and the sky's shading look the same after a pan."""
@@ -247,7 +254,7 @@ class Steadier:
         if is_brisk and not self._wide_is_proven and np.vdot(before, before) > _ALIKE:
             (shift, _), response = cv2.phaseCorrelate(before, self._thumbnail)
             self._slid += shift / _THUMBNAIL_PX * (response > _ALIKE and abs(shift) > 0.3 * _SHAKE * _THUMBNAIL_PX)
-        changed = (had_shore or (is_brisk and usual > _ALIKE)) and self._likeness < _ALIKE * usual
+        changed = (had_shore or (is_brisk and usual > _LEAST_DETAIL)) and self._likeness < _CUT * usual
         jumped = changed or abs(self._slid) > 2 * _SHAKE
         self._slid *= not jumped
         return bool(jumped)
@@ -269,11 +276,8 @@ class Steadier:
         pairs = cv2.BFMatcher().knnMatch(old_looks, new_looks, k=2)
         clear = [(best.queryIdx, best.trainIdx) for best, second in pairs if best.distance < 0.7 * second.distance]
         first, second = np.reshape(clear, (-1, 2)).astype(int).T
-        if (shore := _agreeing(old[first], new[second], 0.5, _LEAST_SPREAD * grey.shape[1])) is None:
-            return False
-        self._place(home, old[first][shore], new[second][shore], time_s)
-        misses = moved(new[second][shore], self._to_steady) - moved(old[first][shore], home.to_steady)
-        return bool(np.median(np.linalg.norm(misses, axis=1)) < grey.shape[1] / _SEARCH_PX)
+        shore = _agreeing(old[first], new[second], 0.5, _LEAST_SPREAD * grey.shape[1])
+        return shore is not None and self._place(home, old[first][shore], new[second][shore], time_s)
 
 
 def _features(grey: np.ndarray, ships: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -114,7 +114,7 @@ def test_boxes_from_one_frame_in_twenty_are_tracked(tmp_path):
         "frame,id,bb_left,bb_top,bb_width,bb_height,conf,x,y,z\n3,7,10,20,30,40,0.5,-1,-1,-1",
         "frame,id,x1,y1,x2,y2,score\n3,7,10,20,40,60,0.5",
         "# Frame;Track ID;X1;Y1;X2;Y2;Conf\n3;7;10;20;40;60;0,5",
-        "xmin ymin xmax ymax confidence track_id frame\n10 20 40 60 0.5 7 3",
+        "confidence xmin ymin xmax ymax track_id frame\n0.5 10 20 40 60 7 3",
         "frame,id,cx,cy,w,h,class,conf\n3,7,25,40,30,40,8,0.5",
     ],
 )
