@@ -25,6 +25,7 @@ _RETRY_S = 1.0  # each spot that may hold nothing costs this much of the budget
 _MOST_SPOTS = 4
 _SPOT_PX = np.array([64, 40])  # half the window
 _ZOOM = 3
+_BEYOND = 0.4  # of a box's width: what moves this near may be the rest of its ship, or its wake
 
 
 def _part(picture: np.ndarray, box: np.ndarray) -> np.ndarray:
@@ -98,6 +99,7 @@ class Backdrop:
 
     def _moving(self, image: np.ndarray, time_s: float, known: np.ndarray) -> list[Detections]:
         """Look again where a mover was found in the last step, and at new changes as the budget allows."""
+        known = known + np.outer(known[:, 2] - known[:, 0], (-_BEYOND, 0, _BEYOND, 0))
         spots = list(self._movers[~intersections(self._movers, known).any(1)])
         if tries := int(min((time_s - self._tried_s) / _RETRY_S, _MOST_SPOTS)):
             self._tried_s = time_s

@@ -74,7 +74,7 @@ class History:
                 self._tracks[number] = [seen for seen in track[:-1] if seen.time_s > reported_s - kept_s] + [last]
                 continue
             if self._ids.pop(number, None) is None and len(track) > 1:
-                reason = "were parts of other ships" if number in self._pieces else self._doubt(track)
+                reason = "belonged to another ship" if number in self._pieces else self._doubt(track)
                 self.discarded.update([reason] if reason else [])
             self._pieces.discard(number)
             del self._tracks[number]

@@ -64,7 +64,8 @@ def _same_ship(first: _Trace, second: _Trace) -> bool:
     """Whether two tracks touch, on one waterline and at one pace, for as long as both exist.
 
     Two that the detector is sure of must also have the same ends, or be nested with the same top, which a tug
-    alongside has not. Two that stand still are ships moored together, unless the detector boxes them by turns.
+    alongside has not. Two that stand still are ships moored together, unless one lies within the other and either
+    has its full height or is boxed by turns with it.
     """
     start_s = max(first.times_s[0], second.times_s[0])
     end_s = min(first.times_s[-1], second.times_s[-1])
@@ -84,7 +85,8 @@ def _same_ship(first: _Trace, second: _Trace) -> bool:
     aboard = nested & (np.minimum(a[3], b[3]) > np.maximum(a[1], b[1])) & ((a[3] < b[3]) == (a[2] - a[0] < b[2] - b[0]))
     if np.mean((level | (aboard & doubted)) & (shared > -_GAP * width)) < _MOSTLY:
         return False
-    alike = (shared > _SAME_ENDS * width) | (nested & (np.abs(a[1] - b[1]) < _SAME_TOP * height))
+    same_top = np.abs(a[1] - b[1]) < _SAME_TOP * height
+    alike = (shared > _SAME_ENDS * width) | (nested & same_top)
     if not doubted and alike.mean() < 0.5:
         return False
     if not (aboard.mean() > _MOSTLY and not level.mean() > _MOSTLY) and _on_two_waterlines(
@@ -95,7 +97,8 @@ def _same_ship(first: _Trace, second: _Trace) -> bool:
     if np.abs(travels).min() > _STILL_PX:
         return bool(np.ptp(travels) < _LEVEL_PX + _SLIP * np.abs(travels).max())
     together = len(np.intersect1d(during[0][0], during[1][0])) / len(np.union1d(during[0][0], during[1][0]))
-    return bool(np.abs(travels).max() < 2 * _STILL_PX and nested.mean() > _MOSTLY and together < _MOSTLY)
+    is_part = together < _MOSTLY or np.mean(level & same_top) > _MOSTLY
+    return bool(np.abs(travels).max() < 2 * _STILL_PX and nested.mean() > _MOSTLY and is_part)
 
 
 def _carried(times_s: np.ndarray, known_s: np.ndarray, known: np.ndarray, each_side: int) -> np.ndarray:

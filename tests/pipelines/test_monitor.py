@@ -1,4 +1,3 @@
-import gc
 import pickle
 from dataclasses import replace
 
@@ -88,7 +87,6 @@ def test_ais_that_arrives_late_names_the_ship():
 
 def test_memory_is_flat_though_nobody_takes_the_rows():
     def held(monitor):
-        gc.collect()
         return len(pickle.dumps((monitor._history, monitor._unsettled, monitor.ais, monitor._tracker)))
 
     ship = (-200, 700, 90, 8, 60)
@@ -135,6 +133,15 @@ def test_ships_that_lie_still_are_all_kept_however_they_overlap():
     assert np.array([ship.box for ship in ships])[np.argsort([-ship.score for ship in ships])] == pytest.approx(
         boxes[[0, 2, 3, 1]], abs=1
     )
+
+
+def test_a_moored_ships_own_superstructure_is_no_second_ship():
+    found = Detections(np.array([[100.0, 500, 400, 560], [102, 501, 180, 560]]), np.array([0.8, 0.85]))
+    monitor = Monitor()
+    for step in range(25):
+        monitor.observe(None, step / 5, found)
+    assert {state.box for state in monitor.finish()} == {(100, 500, 400, 560)}
+    assert "1 track that belonged to another ship" in monitor.notes[1]
 
 
 def test_a_rough_cameras_error_is_within_the_sigma():

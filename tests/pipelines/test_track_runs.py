@@ -25,6 +25,7 @@ def run(folder, boxes=BOXES, **options):
     return shiplab.track(None, folder, detections=boxes, **{"fps": 0.5, "pictures": False} | options)
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # one may land in a finaliser
 def test_a_signal_at_any_moment_leaves_no_hole(tmp_path, monkeypatch):
     """The signal comes at the nth call of any Python function, counted from the first frame."""
     observe = Monitor.observe
