@@ -1,6 +1,5 @@
 """What a camera's doubt costs a ship's speed, and what ships of known length win back."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -24,7 +23,7 @@ def camera_spread(camera: Camera) -> np.ndarray:
 def with_camera_doubt(motion: Motion, camera: Camera) -> Motion:
     """A path that was measured with the camera as given, and how far it would change with a camera one sigma off.
 
-    Range grows without bound towards the horizon, so it counts on its worse side.
+    Range grows without bound towards the horizon, so each doubt counts on its worse side.
     """
     pinhole = replace(camera, distortion=(), calibration=None)
     legs = np.stack([motion.place_m, motion.place_m + motion.velocity_m_s + 1e-3])
@@ -37,9 +36,9 @@ def with_camera_doubt(motion: Motion, camera: Camera) -> Motion:
         [sizes(pixels_to_sea(pinhole.nudged(side * step), pixels).reshape(legs.shape)) for side in (-1, 1)]
         for step in camera_spread(camera).T
     ] / sizes(legs) - 1
-    changes = np.where(np.isnan(shares), np.inf, np.abs(shares))
-    speed_sigma = math.hypot(*changes[..., 0].mean(1))
-    range_sigma = math.hypot(*changes[..., 1].max(1))
+    speed_sigma, range_sigma = np.linalg.norm(
+        np.where(np.isnan(shares), np.inf, np.abs(shares)).max(1), axis=0
+    ).tolist()
     return replace(motion, camera_speed_sigma=speed_sigma, camera_range_sigma=range_sigma)
 
 

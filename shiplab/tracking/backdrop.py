@@ -50,9 +50,13 @@ class Backdrop:
         self._min_score = min_score
         self._mean = np.zeros(0, np.float32)
         self._count = 0
-        self._first_s = self._time_s = self._surveyed_s = self._tried_s = -np.inf
+        self._first_s = -np.inf
+        self._time_s = -np.inf
+        self._surveyed_s = -np.inf
+        self._tried_s = -np.inf
         self._anchored = Detections(np.zeros((0, 4)), np.zeros(0))
         self._patches: list[np.ndarray] = []
+        self._surveyed = np.zeros((0, 4))
         self._movers = np.zeros((0, 4))
 
     def restart(self) -> None:
@@ -72,15 +76,23 @@ class Backdrop:
         )
         self._time_s = time_s
         if time_s - self._surveyed_s >= np.clip(self._surveyed_s - self._first_s, 1, _SURVEY_S):
-            self._surveyed_s = time_s
-            self._anchored = self._detector(mean := cv2.convertScaleAbs(self._mean), self._min_score)
-            self._patches = [_part(mean, box).copy() for box in self._anchored.boxes]
+            self._survey(time_s)
         pairs = zip(self._patches, self._anchored.boxes, strict=True)
         still = self._anchored.select(np.array([_is_unmoved(patch, _part(image, box)) for patch, box in pairs], bool))
         same = overlaps(still.boxes, found.boxes) > _SAME_BOX
         missed = ~np.any(same & (found.scores >= self._min_score), axis=1)
         parts = [found.select(~same[missed].any(0)), still.select(missed), *movers]
         return Detections(np.vstack([part.boxes for part in parts]), np.concatenate([part.scores for part in parts]))
+
+    def _survey(self, time_s: float) -> None:
+        """Search the mean. A verdict stands until the next search, so after the first it must be given twice."""
+        mean = cv2.convertScaleAbs(self._mean)
+        found = self._detector(mean, self._min_score)
+        again = np.any(overlaps(found.boxes, self._surveyed) > _SAME_BOX, axis=1)
+        self._anchored = found.select(again | (self._count == 1))
+        self._patches = [_part(mean, box).copy() for box in self._anchored.boxes]
+        self._surveyed = found.boxes
+        self._surveyed_s = time_s
 
     def _changes(self, image: np.ndarray, known: np.ndarray) -> np.ndarray:
         """Boxes round the small changes that touch no known box, the strongest first."""
