@@ -9,6 +9,7 @@ from shiplab.geometry.camera import Camera
 from shiplab.geometry.sea import pixels_to_sea, sea_to_pixels
 from shiplab.motion.estimate import Motion
 
+_SIDE_WEIGHTS = (0.3, 0.7)  # of the better and the worse side, so that two sigmas hold about 95% of errors
 _SHIPS_KEPT = 8
 _WORST_CONFLICT = 12.0  # squared sigmas
 _SHARED_SIZE_SIGMA = 0.02  # all ships may look this much too long or too short to one detector
@@ -23,7 +24,7 @@ def camera_spread(camera: Camera) -> np.ndarray:
 def with_camera_doubt(motion: Motion, camera: Camera) -> Motion:
     """A path that was measured with the camera as given, and how far it would change with a camera one sigma off.
 
-    Range grows without bound towards the horizon, so each doubt counts on its worse side.
+    Range grows without bound towards the horizon, so the worse side of each doubt counts for more.
     """
     pinhole = replace(camera, distortion=(), calibration=None)
     legs = np.stack([motion.place_m, motion.place_m + motion.velocity_m_s + 1e-3])
@@ -36,9 +37,9 @@ def with_camera_doubt(motion: Motion, camera: Camera) -> Motion:
         [sizes(pixels_to_sea(pinhole.nudged(side * step), pixels).reshape(legs.shape)) for side in (-1, 1)]
         for step in camera_spread(camera).T
     ] / sizes(legs) - 1
-    speed_sigma, range_sigma = np.linalg.norm(
-        np.where(np.isnan(shares), np.inf, np.abs(shares)).max(1), axis=0
-    ).tolist()
+    changes = np.sort(np.where(np.isnan(shares), np.inf, np.abs(shares)), axis=1)
+    speed_sigma = float(np.linalg.norm(changes[..., 0] @ _SIDE_WEIGHTS))
+    range_sigma = float(np.linalg.norm(changes[:, 1, 1]))
     return replace(motion, camera_speed_sigma=speed_sigma, camera_range_sigma=range_sigma)
 
 
