@@ -18,7 +18,7 @@ _WRONG_LOOK = 0.02
 _ASTERN = 1e-3  # the odds that a ship under way points backwards
 _PEAK_DEG = 40.0
 _LEAST_CHANCE = 0.9  # of one direction, or the heading is ambiguous
-_SHARED_ERROR = 0.8  # of one look's spread, which more looks at the same ship do not remove
+_LEAST_SUPPORT = 0.7  # from the average look, since looking again at the same view settles no doubt
 
 
 def _peak(chances: np.ndarray) -> tuple[float, float, float]:
@@ -65,6 +65,11 @@ def appearance_headings(track: Track, camera: Camera, motion: Motion | None) -> 
     likelihoods = chances ** np.minimum(np.append(_MEMORY_S, gaps_s) / _MEMORY_S, 1)[:, None]
     beliefs = _carried(likelihoods, gaps_s) * likelihoods * _carried(likelihoods[::-1], gaps_s[::-1])[::-1]
     heading, sigma, chance = np.transpose([_peak(belief) for belief in beliefs])
-    shared = _SHARED_ERROR * np.median([_peak(own)[1] for own in chances])
-    heading = np.where(chance >= _LEAST_CHANCE, np.unwrap(heading + turned_deg, period=360), np.nan)
-    return Headings(times, heading, np.maximum(sigma, shared))
+    support = np.mean(
+        np.sum(chances * (np.abs(wrap_180(_HEADINGS_DEG - heading[:, None])) <= _PEAK_DEG), 1) / chances.sum(1)
+    )
+    is_clear = (chance >= _LEAST_CHANCE) & (support >= _LEAST_SUPPORT)
+    one_look_deg = np.median([_peak(own)[1] for own in chances])
+    return Headings(
+        times, np.where(is_clear, np.unwrap(heading + turned_deg, period=360), np.nan), np.maximum(sigma, one_look_deg)
+    )
