@@ -98,11 +98,12 @@ def find_clips(output: Path, data: PathLike | None, predictions: PathLike | None
 
 
 @contextmanager
-def tracked(clip: Clip, fps: float | None, heading: bool = False, **options: Any) -> Iterator[Path]:
+def tracked(clip: Clip, fps: float | None, **options: Any) -> Iterator[Path]:
     """The folder of a run of `track`, for as long as it is needed."""
+    options.setdefault("heading", False)
     source: dict[str, Any] = {"detections": clip.folder / "det.txt", "fps": fps} if clip.video is None else {}
     with tempfile.TemporaryDirectory() as scratch:
-        yield track(clip.video, scratch, pictures=False, heading=heading, **source, **options).folder
+        yield track(clip.video, scratch, pictures=False, **source, **options).folder
 
 
 @contextmanager
