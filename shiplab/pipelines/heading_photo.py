@@ -18,7 +18,8 @@ from shiplab.pipelines.heading_sightings import Sighting
 from shiplab.vision.viewpoint import AspectBelief, Peak
 
 LEAST_SHIP_CHANCE = 0.5
-_CLEAR_CHANCE = 0.9  # for `approximate`
+_CLEAR_FIT_CHANCE = 0.9  # for `approximate`
+_CLEAR_APPEARANCE_CHANCE = 0.97  # the same; the network is often sure of the wrong end of an unfamiliar ship
 _CERTAIN_CHANCE = 0.98  # for `ok`
 _LEAST_RIVAL_CHANCE = 0.01
 _LEAST_TRIED_CHANCE = 0.05
@@ -47,10 +48,11 @@ def _answered(base: HeadingResult, directions: Sequence[Direction], bearing: Pea
         if other.chance > _LEAST_RIVAL_CHANCE
     )
     sigma = math.hypot(best.sigma_deg, bearing.sigma_deg)
+    clear_chance = _CLEAR_FIT_CHANCE if base.method == "fit" else _CLEAR_APPEARANCE_CHANCE
     message = None
     if can_be_ok and best.chance > _CERTAIN_CHANCE and sigma < verdict.OK_SIGMA_DEG:
         status = "ok"
-    elif best.chance > _CLEAR_CHANCE and sigma <= verdict.APPROXIMATE_SIGMA_DEG:
+    elif best.chance > clear_chance and sigma <= verdict.APPROXIMATE_SIGMA_DEG:
         status = "approximate"
         sigma = max(sigma, verdict.OK_SIGMA_DEG)
     elif rivals:

@@ -31,7 +31,7 @@ from shiplab.training.viewpoint_views import VIEWS_A_SHIP, View, photo_views, re
 from shiplab.vision.viewpoint import CROP_SIZE
 
 RECIPE = Recipe("viewpoint", "tu-vit_small_patch14_dinov2.lvd142m", 20, 32, (CROP_SIZE,))
-CALIBRATION = {"temperature": 1.3, "blur_deg": 3.5}
+CALIBRATION = {"temperature": 1.5, "blur_deg": 2.5}
 _MOST_RENDERS = 200_000  # each takes 0.37 MB of the training device's memory
 
 
