@@ -54,6 +54,16 @@ def partly_cleared(
     return unveil(image, np.full((2, 2), (1 - level) ** rng.uniform(0, 0.6)), np.array(airlight))
 
 
+def through_webcam(image: np.ndarray, grain_px: float, rng: np.random.Generator) -> np.ndarray:
+    """Soften, sharpen and compress a patch in which a camera's pixel is `grain_px` wide."""
+    size = (image.shape[1], len(image))
+    image = cv2.resize(image, (round(size[0] / grain_px), round(size[1] / grain_px)))
+    sharpening = rng.uniform(-1, 1.5)
+    image = cv2.addWeighted(image, 1 + sharpening, cv2.GaussianBlur(image, (5, 5), 0), -sharpening, 0)
+    _, data = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 95))])
+    return cv2.resize(cv2.imdecode(data, cv2.IMREAD_COLOR), size)
+
+
 def burn_caption(image: np.ndarray, boxes: np.ndarray, rng: np.random.Generator) -> None:
     """Write lines of text, perhaps on a panel, as cameras and recorders do. It is left out if it would hide a ship."""
     lines = ["".join(rng.choice(_LETTERS, rng.integers(6, 20))) for _ in range(rng.choice([1, 1, 2, 4, 5, 6]))]

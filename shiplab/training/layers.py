@@ -14,6 +14,21 @@ def normalise(rgb: torch.Tensor) -> torch.Tensor:
     return (rgb - 115.0) / 58.0
 
 
+def relight(images: torch.Tensor) -> torch.Tensor:
+    """Change each image's colour, gamma, haze, exposure and noise at random, on its own device."""
+
+    def between(low: float, high: float, chance: float = 1.0, channels: int = 1) -> torch.Tensor:
+        draws = torch.rand(2, len(images), channels, 1, 1, device=images.device)
+        return (low + (high - low) * draws[0]) * (draws[1, :, :1] < chance)
+
+    grey = images.mean(1, keepdim=True)
+    images = torch.lerp(grey, images, between(0.35, 1.35, 0.94)) * between(-0.09, 0.09, channels=3).exp()
+    images = 255 * (images.clamp(0, 255) / 255) ** between(-0.3, 0.3).exp()
+    images = torch.lerp(images, between(110, 220) + between(-12, 12, channels=3), between(0, 0.6, 0.22))
+    images = images * (between(-0.25, 0.12) + between(-1.1, 0, 0.15)).exp()
+    return (images + torch.randn_like(grey) * between(0, 4, 0.4)).clamp(0, 255).round()
+
+
 def block(inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1, active: bool = True) -> nn.Module:
     """Convolution, batch normalisation and, if `active`, ReLU."""
     convolution = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, groups=groups, bias=False)

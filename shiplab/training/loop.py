@@ -48,7 +48,9 @@ def restore(path: Path, model: torch.nn.Module, optimiser: torch.optim.Optimizer
     try:
         with safe_open(path, "pt") as file:
             tensors, notes = {name: file.get_tensor(name) for name in file.keys()}, file.metadata()  # noqa: SIM118
-        model.load_state_dict({n.removeprefix("model/"): v for n, v in tensors.items() if n.startswith("model/")})
+        weights = {n.removeprefix("model/"): v for n, v in tensors.items() if n.startswith("model/")}
+        optional = getattr(model, "optional_parts", ())  # those that a checkpoint may lack
+        model.load_state_dict({n: v for n, v in model.state_dict().items() if n.startswith(optional)} | weights)
     except (OSError, SafetensorError, RuntimeError) as error:
         raise InputError(f"{path}: is not a checkpoint of this network. Check --encoder and --recipe.") from error
     if optimiser is not None:

@@ -1,114 +1,218 @@
-"""Outlined ships pasted beside, before and behind others. Few photos show ships that overlap, or small ones."""
+"""Real ships and real land, cut out and set on other pictures' water. Few photos show ships small or crowded."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from shiplab.formats.labels import LabelledImage
-from shiplab.media.images import as_image, mask_box, resize
-from shiplab.training.augment import unsqueeze
+from shiplab.geometry.boxes import areas, intersections
+from shiplab.media.executor import run
+from shiplab.media.images import resize
+from shiplab.media.surfaces import LAND, WATER
+from shiplab.renderer.scene.port import log_uniform
+from shiplab.training.album import SHIP_BIT, SURFACE_BITS, Picture
 
-_KEPT_PX = 256
+_KEPT_PX = 192
+_MOST_PICTURES = 12_000
 
 
-def _cut_out(label: LabelledImage) -> tuple[np.ndarray, tuple[int, int]] | None:
-    """The picture's ship as RGBA, and the picture's size. None if the ship is small, or cut by the frame."""
-    image = as_image(label.image)
+@dataclass(slots=True)
+class Tile:
+    """Part of a training patch as it is built. `kinds` and `boxes` are as in a Picture, at the tile's size."""
+
+    image: np.ndarray
+    kinds: np.ndarray
+    boxes: np.ndarray
+
+
+def _fitted(pixels: np.ndarray, longest_px: float) -> np.ndarray:
+    scale = longest_px / max(pixels.shape[:2])
+    return resize(pixels, (max(round(pixels.shape[1] * scale), 2), max(round(len(pixels) * scale), 2)))
+
+
+def _layer(image: np.ndarray, opacity: np.ndarray) -> np.ndarray:
+    """RGBA whose colours are multiplied by their opacity, so that shrinking it drags in no background."""
+    layer = np.dstack([cv2.multiply(image, cv2.merge([opacity] * 3), scale=1 / 255), opacity])
+    return _fitted(layer, min(max(layer.shape[:2]), _KEPT_PX))
+
+
+def ships_in(picture: Picture) -> list[np.ndarray]:
+    """The outlined ships that are whole, apart and large enough to cut out."""
+    boxes, ships = picture.boxes[:, :4], []
+    apart = intersections(boxes, boxes).sum(1) < 1.1 * areas(boxes)
+    whole = (boxes[:, :2].min(1) > 1) & ((picture.size - boxes[:, 2:]).min(1) > 2)
+    wanted = boxes[apart & whole & (picture.boxes[:, 4] > 0) & ((boxes[:, 2:] - boxes[:, :2]).max(1) > 40)][:4]
+    if not len(wanted):
+        return []
+    image, outlined = picture.pixels(), picture.kinds_at(picture.size) >= SHIP_BIT
+    for left, top, right, bottom in np.ceil(wanted).astype(int):
+        opacity = outlined[top:bottom, left:right].astype(np.uint8) * np.uint8(255)
+        x, y, width, height = cv2.boundingRect(opacity)
+        if width > 0.8 * (right - left) and height > max(0.6 * (bottom - top), 5):
+            window = np.s_[y : y + height, x : x + width]
+            ships.append(_layer(image[top:bottom, left:right][window], opacity[window]))
+    return ships
+
+
+def _land_in(picture: Picture) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """A photo's largest piece of land, rounded off where the frame cuts it, and a square of nothing but land."""
+    image = picture.pixels(0.5)
     size = (image.shape[1], len(image))
-    box = label.boxes_px(size)[0]
-    if box[:2].min() < 1 or np.min(size - box[2:]) < 2 or np.min(box[2:] - box[:2]) < 12:
+    land = (picture.kinds_at(size) == LAND).astype(np.uint8)
+    for left, top, right, bottom in np.ceil(picture.boxes[:, :4] * size[0] / picture.size[0]).clip(0).astype(int):
+        land[top:bottom, left:right] = 0
+    count, pieces, stats, _ = cv2.connectedComponentsWithStats(land)
+    if count < 2 or stats[1:, 4].max() < 0.015 * land.size:
+        return [], []
+    largest = 1 + stats[1:, 4].argmax()
+    left, top, width, height = stats[largest, :4]
+    window = np.s_[top : top + height, left : left + width]
+    dome = np.linspace(1, 0, height)[:, None] ** 3 + np.abs(np.linspace(-1, 1, width)) ** 3 < 1.05
+    opacity = cv2.blur(((pieces[window] == largest) & dome).astype(np.uint8) * np.uint8(255), (3, 3))
+    depth = cv2.distanceTransform(np.pad(land, 1), cv2.DIST_C, 3)[1:-1, 1:-1]
+    (y, x), reach = np.unravel_index(depth.argmax(), depth.shape), int(depth.max()) - 1
+    square = image[y - reach : y + reach, x - reach : x + reach].copy()
+    return [_layer(image[window], opacity)], [square] * (reach > 24)
+
+
+@dataclass(frozen=True, slots=True)
+class Scraps:
+    """What can be pasted: ships from photos and from renders, pieces of land, and land's textures."""
+
+    real_ships: list[np.ndarray]
+    drawn_ships: list[np.ndarray]
+    lands: list[np.ndarray]
+    textures: list[np.ndarray]
+
+    @classmethod
+    def of(cls, pictures: Sequence[Picture]) -> "Scraps":
+        """Cut up the pictures."""
+        photos = [picture for picture in pictures if not picture.rendered][:_MOST_PICTURES]
+        renders = [picture for picture in pictures if picture.rendered][: _MOST_PICTURES // 10]
+        real, drawn = ([ship for ships in run(ships_in, some) for ship in ships] for some in (photos, renders))
+        ground = run(_land_in, photos)
+        return cls(real, drawn, [x for lands, _ in ground for x in lands], [x for _, squares in ground for x in squares])
+
+    def ship(self, rng: np.random.Generator) -> np.ndarray:
+        """A random ship, most often a real one."""
+        ships = self.real_ships if self.real_ships and rng.random() < 0.85 else self.drawn_ships or self.real_ships
+        return ships[rng.integers(len(ships))]
+
+
+def _blend(tile: Tile, layer: np.ndarray, left: int, top: int, gain: float, clear: float) -> tuple[slice, slice] | None:
+    """Lay a layer on the tile, lit by `gain`, with haze that leaves `clear` of its contrast. Returns its window."""
+    low = max(top, 0), max(left, 0)
+    high = min(top + len(layer), len(tile.image)), min(left + layer.shape[1], tile.image.shape[1])
+    if high[0] <= low[0] or high[1] <= low[1]:
         return None
-    left, top, right, bottom = np.ceil(box).astype(int)
-    ship = np.dstack([part[top:bottom, left:right] for part in (image, label.mask(size))])
-    kept = np.maximum(np.multiply(ship.shape[1::-1], min(_KEPT_PX / max(ship.shape[:2]), 1)), 1).astype(int)
-    return resize(ship, (kept[0], kept[1])), size
+    window = np.s_[low[0] : high[0], low[1] : high[1]]
+    part = layer[low[0] - top : high[0] - top, low[1] - left : high[1] - left].astype(np.float32)
+    under, opacity = tile.image[window], part[..., 3:] / 255
+    air = np.array(cv2.mean(under)[:3], np.float32)
+    under[:] = np.minimum(under * (1 - opacity) + part[..., :3] * (gain * clear) + opacity * (air * (1 - clear)), 255)
+    return window
 
 
-class Donors:
-    """The pictures with one outlined ship."""
-
-    def __init__(self, labelled: Sequence[LabelledImage]) -> None:
-        lone = [label for label in labelled if len(label.boxes) == 1 and label.has_outlines]
-        kinds = [[label for label in lone if label.is_exact == exact] for exact in (False, True)]
-        self._kinds = [kind for kind in kinds if kind]
-        self._ship: Callable[[int, int], tuple[np.ndarray, tuple[int, int]] | None] = lru_cache(4096)(
-            lambda kind, index: _cut_out(self._kinds[kind][index])
-        )
-
-    def draw(self, side_px: float, rng: np.random.Generator) -> np.ndarray | None:
-        """A random ship as RGBA with this longer side, from photos two times in three. None if the draw was unfit."""
-        if not self._kinds:
-            return None
-        kind = (rng.random() < 1 / 3) * (len(self._kinds) - 1)
-        if not (found := self._ship(kind, int(rng.integers(len(self._kinds[kind]))))):
-            return None
-        size = np.multiply(found[0].shape[1::-1], (unsqueeze(*found[1], rng), 1))
-        size = np.maximum(size * min(side_px, 1.3 * max(found[0].shape)) / size.max(), 3).astype(int)
-        return resize(found[0], (size[0], size[1]))[:, :: rng.choice([-1, 1])]
+def _on_water(tile: Tile, rng: np.random.Generator, count: int) -> np.ndarray:
+    """Places (x, y) on the water, crowded towards its far edge. There are none if it has no water."""
+    water = tile.kinds[::2, ::4] == WATER
+    columns = np.flatnonzero(water.sum(0) > 3)
+    places = []
+    for column in rng.choice(columns, count) if len(columns) else ():
+        rows = np.flatnonzero(water[:, column])
+        places.append((4 * column, 2 * rows[int(len(rows) * rng.random() ** 3)] + rng.integers(3)))
+    return np.reshape(places, (-1, 2))
 
 
-def paste_ship(
-    image: np.ndarray, mask: np.ndarray | None, boxes: np.ndarray, donors: Donors, rng: np.random.Generator
-) -> np.ndarray:
-    """Set a ship near another's waterline, changing `image` and `mask` in place. Returns all the boxes.
+def _light_of(tile: Tile) -> float:
+    return min(float(np.percentile(tile.image[::16, ::16], 85)) / 150, 1.1)
 
-    Boxes are (n, 5), with the share of each ship that can be seen. Without a mask, the new ship is always in front.
-    """
-    left, top, right, bottom, _ = boxes[rng.integers(len(boxes))]
-    side = max(right - left, bottom - top)
-    length = side * math.exp(rng.uniform(-1.6 if side > 100 else -0.7, 0.1 if side > 100 else 0.9))
-    if length < 10 or (ship := donors.draw(length, rng)) is None:
-        return boxes
+
+def _wash(tile: Tile, ship: np.ndarray, left: int, bottom: int, gain: float, rng: np.random.Generator) -> None:
+    """Perhaps a reflection under a ship, and a wake to one side of it."""
     height, width = ship.shape[:2]
-    gap = rng.uniform(-0.6, 0.25) * min(width, right - left) if rng.random() < 0.65 else rng.uniform(0, 200)
-    to_right = rng.random() * (left + image.shape[1] - right) > left
-    behind = mask is not None and rng.random() < 0.5
-    x = round(right + gap if to_right else left - gap - width)
-    y = round(bottom - height + rng.uniform(0, 0.25) * (bottom - top) * (-1 if behind else 1))
-    placing, size = np.array([[1.0, 0, x], [0, 1, y]]), image.shape[1::-1]
-    layer = cv2.warpAffine(np.ascontiguousarray(ship), placing, size, flags=cv2.INTER_NEAREST)
-    cover = cv2.multiply(layer[..., 3], ~mask, scale=1 / 255) if behind and mask is not None else layer[..., 3]
-    share = cover.sum() / max(ship[..., 3].sum(), 1)
-    if share < 0.5 or not (box := mask_box(cover > 127)):
-        return boxes
-    boxes = boxes.copy()
-    for other in () if behind else boxes:
-        low, high = np.ceil(other[:2]).astype(int), np.ceil(other[2:4]).astype(int)
-        window = np.s_[low[1] : high[1], low[0] : high[0]]
-        was = np.ones_like(cover[window], bool) if mask is None else mask[window] > 127
-        if (hidden := was & (cover[window] > 127)).any():
-            other[4] *= 1 - hidden.sum() / was.sum()
-            other[:4] = np.add(seen, np.tile(low, 2)) if (seen := mask_box(was & ~hidden)) else other[:4]
-    air, veil = np.array(cv2.mean(image, cover)[:3]), rng.uniform(0, 0.35)
-    colours = cv2.transform(layer, np.column_stack([(1 - veil) * np.eye(3, 4), veil * air]))
-    opacity = cover / np.float32(255)
-    image[:] = cv2.blendLinear(colours, image, opacity, 1 - opacity)
-    if mask is not None:
-        np.maximum(mask, cover, out=mask)
-    return np.vstack([boxes, (*box, share)])
+    if rng.random() < 0.4:
+        mirrored = cv2.blur(cv2.resize(ship[::-1], (width, max(int(height * rng.uniform(0.2, 0.9)), 1))), (3, 3))
+        fading = np.linspace(rng.uniform(0.2, 0.7), 0, len(mirrored))[:, None, None]
+        _blend(tile, mirrored * fading, left, bottom, 0.7 * gain, 0.8)
+    if rng.random() < 0.25:
+        length, thick = int(width * rng.uniform(1, 4)), max(round(width * rng.uniform(0.02, 0.07)), 1)
+        foam = 255 * np.linspace(0, 1, length) * rng.uniform(0.2, 1, (thick, length))
+        start, foam = (left + width - length, foam) if rng.random() < 0.5 else (left, foam[:, ::-1])
+        _blend(tile, np.dstack([foam] * 4), start, bottom - thick // 2 - 1, 0.9 * _light_of(tile), 0.9)
 
 
-def with_sister(image: np.ndarray, boxes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray] | None:
-    """A lone ship that is seen end on, with a copy moored alongside, and both boxes. None for any other picture.
+def paste_ships(tile: Tile, scraps: Scraps, rng: np.random.Generator) -> None:
+    """Set a few ships of like size on the water, some in a huddle."""
+    if not (scraps.real_ships or scraps.drawn_ships):
+        return
+    places = _on_water(tile, rng, int(log_uniform(rng, 1, 14)))
+    for index in range(1, len(places)):
+        if rng.random() < 0.3:
+            places[index] = places[index - 1] + (rng.normal(0, 25), rng.uniform(0, 5))
+    usual_px = log_uniform(rng, 12, 60 if rng.random() < 0.75 else 170)
+    light, clear = _light_of(tile), rng.uniform(0.4, 1.15)
+    backlit = rng.random() < 0.2
+    for x, y in places[places[:, 1].argsort()]:
+        ship = _fitted(scraps.ship(rng), min(usual_px * math.exp(rng.normal(0, 0.35)), 1.2 * _KEPT_PX))
+        ship = ship[:, :: rng.choice([-1, 1])]
+        height, width = ship.shape[:2]
+        left, top = x - width // 2, y - height
+        box = np.array([[left, top, left + width, y]]) - 0.5
+        keel = tile.kinds[min(max(y, 0), len(tile.kinds) - 1), max(left, 0) : max(left + width, 0)]
+        if top < -0.3 * height or y >= len(tile.kinds) or np.sum(keel & SURFACE_BITS == WATER) < 0.7 * width:
+            continue
+        if (intersections(box, tile.boxes[:, :4])[0] > 0.45 * np.minimum(areas(tile.boxes), areas(box))).any():
+            continue
+        gain = light * (rng.uniform(0.25, 0.6) if backlit else rng.uniform(0.75, 1.3))
+        _wash(tile, ship, left, y, gain, rng)
+        if window := _blend(tile, ship, left, top, gain, min(clear * rng.uniform(0.85, 1.15), 1)):
+            edges = np.array([window[1].start, window[0].start, window[1].stop, window[0].stop]) - 0.5
+            tile.boxes = np.vstack([tile.boxes, (*edges, 1)])
+            tile.kinds[window] |= (ship[max(-top, 0) :, max(-left, 0) :, 3] > 127)[
+                :, : window[1].stop - window[1].start
+            ] * np.uint8(SHIP_BIT)
 
-    The copy brings its own sea and sky, so no cut edge gives it away. A long hull is never doubled end to end, which
-    would teach the detector to split barges.
-    """
-    if len(boxes) != 1 or not 40 < (sides := boxes[0, 2:] - boxes[0, :2])[0] < 1.35 * sides[1]:
-        return None
-    (left, _, right, bottom), scale, side = boxes[0], rng.uniform(0.75, 1.1), rng.choice([-1, 1])
-    seam = right - rng.uniform(-0.02, 0.16) * sides[0]
-    shift = seam - rng.uniform(-0.02, 0.16) * scale * sides[0] - side * scale * (left if side > 0 else right)
-    placing = np.array([[side * scale, 0, shift], [0, scale, (1 - scale) * bottom + rng.normal(0, 0.015) * sides[1]]])
-    sister = np.sort(boxes.reshape(2, 2) @ placing[:, :2] + placing[:, 2], axis=0).ravel()
-    size = (round(sister[2] + rng.uniform(0, 1) * max(left, 0)), len(image))
-    own, copy = (cv2.warpAffine(image, m, size, borderMode=cv2.BORDER_REPLICATE) for m in (np.eye(2, 3), placing))
-    share = np.clip((np.arange(size[0]) - seam) / (rng.uniform(0.03, 0.15) * sides[0]) + 0.5, 0, 1)
-    share = cv2.repeat(share.astype(np.float32)[None], size[1], 1)
-    start = int(rng.uniform(0, 1) * max(left, 0))
-    pair, across = cv2.blendLinear(copy, own, share, 1 - share)[:, start:], image.shape[1] / (size[0] - start)
-    both = (np.clip([boxes[0], sister], -0.5, np.tile(size, 2) - 0.5) - (start, 0, start, 0)) * (across, 1, across, 1)
-    return cv2.resize(pair, image.shape[1::-1]), both
+
+def paste_land(tile: Tile, scraps: Scraps, rng: np.random.Generator) -> None:
+    """Set real land on the water as islands and shores, or below it as a foreground. No ship is covered."""
+    if not scraps.lands:
+        return
+    light = _light_of(tile)
+    for x, y in _on_water(tile, rng, int(rng.integers(1, 5))):
+        in_front = rng.random() < 0.25
+        land = _fitted(scraps.lands[rng.integers(len(scraps.lands))], log_uniform(rng, 120 if in_front else 20, 330))
+        if not in_front and len(land) > 0.4 * land.shape[1]:
+            land = resize(land, (land.shape[1], max(int(len(land) * rng.uniform(0.3, 1)), 2)))
+        height, width = land.shape[:2]
+        left, top = x - width // 2, len(tile.image) - int(height * rng.uniform(0.5, 1)) if in_front else y - height
+        if intersections(np.array([[left, top, left + width, top + height]]), tile.boxes[:, :4]).any():
+            continue
+        clear = 1 if in_front else rng.uniform(0.4, 1)
+        if window := _blend(tile, land, left, top, light * rng.uniform(0.45, 1.1), clear):
+            kinds = tile.kinds[window]
+            kinds[land[max(-top, 0) :, max(-left, 0) :, 3][: len(kinds), : kinds.shape[1]] > 127] = LAND
+
+
+def texture_land(tile: Tile, scraps: Scraps, rng: np.random.Generator) -> None:
+    """Cover a render's land with part of a real photo's, at about the render's brightness and haze."""
+    land = (tile.kinds == LAND).view(np.uint8)
+    thickness = int(rng.choice([3, 7, 13]))
+    land = cv2.morphologyEx(land, cv2.MORPH_OPEN, np.ones((thickness, thickness), np.uint8))
+    left, top, width, height = cv2.boundingRect(land)
+    if not scraps.textures or not width:
+        return
+    window = np.s_[top : top + height, left : left + width]
+    texture = scraps.textures[rng.integers(len(scraps.textures))]
+    texture = _fitted(texture, max(len(texture) * log_uniform(rng, 0.25, 1.3), 24))
+    texture = cv2.copyMakeBorder(
+        texture[:height, :width], 0, max(height - len(texture), 0), 0, max(width - len(texture), 0), cv2.BORDER_REFLECT
+    )
+    under, where = tile.image[window], land[window]
+    (mean, spread), (own_mean, own_spread) = cv2.meanStdDev(under, mask=where), cv2.meanStdDev(texture)
+    gain = min(rng.uniform(0.8, 1.8) * (spread.mean() + 3) / (own_spread.mean() + 1), 1.1)
+    texture = cv2.transform(texture, np.column_stack([gain * np.eye(3), mean - gain * own_mean]))
+    share = rng.uniform(0.6, 1)
+    cv2.copyTo(cv2.addWeighted(texture, share, under, 1 - share, 0), where, under)

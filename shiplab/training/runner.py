@@ -23,7 +23,7 @@ Report = Callable[[int, int, float], None]
 class Schedule:
     """How long and where to train. What is None comes from the recipe.
 
-    `start_from` is another run's checkpoint, whose first layers are then kept as they are. `report` gets the step,
+    `start_from` is another run's checkpoint, whose first layers a CPU keeps as they are. `report` gets the step,
     the number of steps and the mean loss at each checkpoint. `renders` is the number of scenes drawn when the sources
     name meshes, or nothing. `minutes` bounds the steps by the clock, and replaces the recipe's epochs.
     """
@@ -140,7 +140,8 @@ def fit(
     batch = schedule.batch or recipe.batch
     if schedule.start_from:
         loop.restore(Path(schedule.start_from), model)
-        freeze_early_layers(model)
+        if device_of(schedule) == "cpu":
+            freeze_early_layers(model)
     model.to(device_of(schedule), memory_format=torch.channels_last)
     if recipe.sgd:
         optimiser = torch.optim.SGD(model.parameters(), 7e-3, momentum=0.9, weight_decay=1e-4)

@@ -1,6 +1,7 @@
 """The sizes at which the networks see a picture. Training imitates the same looks."""
 
 import math
+from typing import Any
 
 SURVEY_PIXELS = 110_000  # the first look, at the whole frame
 DETAIL_PIXELS = 200_000  # the second look, at one ship
@@ -25,6 +26,13 @@ def detail_scale(width: float, height: float, detail: float = 1.0) -> float:
 
 
 DETECTOR_STRIDES = (8, 16, 32)
+SURFACE_STRIDE = 4
 WHOLE_PIXELS = 288 * 288  # the detector's look for large ships
 FINE_PIXELS = 1152 * 648  # its look for small ones
 FINE_LARGEST_PX = 240  # longer boxes in the fine look are left to the other
+CHECK_PX = 112  # the side of the checker's close-up
+
+
+def check_sides(width: Any, height: Any) -> tuple[Any, Any]:
+    """The sides of the window that the checker sees round boxes, given as arrays or tensors."""
+    return (1.7 * width + 0.4 * height + 20).clip(min=48), (1.7 * height + 0.3 * width + 20).clip(min=48)

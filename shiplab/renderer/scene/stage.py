@@ -14,6 +14,7 @@ from shiplab.geometry.camera import Camera
 from shiplab.geometry.pose import Pose
 from shiplab.geometry.sea import CURVATURE_PER_M, drop_m
 from shiplab.media.executor import in_bands
+from shiplab.media.surfaces import LAND, SKY, WATER
 from shiplab.renderer.scene.enlarge import enlarge, enlarge_nearest
 from shiplab.renderer.scene.sea import paint_sea
 from shiplab.renderer.scene.shading import Canvas, View, draw_solid
@@ -60,6 +61,7 @@ class Frame:
     depth_m: np.ndarray  # distance from the camera; infinite in the sky
     owner: np.ndarray  # 0 for sea and sky, -1 for scenery; ships count from 1
     visibility: tuple[float, ...]  # for each ship, the share of it in frame that nothing hides
+    surfaces: np.ndarray | None = None  # WATER, LAND or SKY behind the ships, if asked for
 
     def mask(self, ship: int = 0) -> np.ndarray:
         """The visible pixels of one ship, as 0 or 255."""
@@ -88,6 +90,10 @@ def _blank(width: int, height: int) -> Canvas:
         np.full((height, width), np.inf, np.float32),
         np.zeros((height, width), np.int16),
     )
+
+
+def _surfaces(canvas: Canvas) -> np.ndarray:
+    return np.select([canvas.owner < 0, np.isinf(canvas.distance_m)], [LAND, SKY], WATER).astype(np.uint8)
 
 
 class Stage:
@@ -124,7 +130,7 @@ class Stage:
         self._keyframes: dict[int, tuple[Canvas, np.ndarray, Waves]] = {}
         self._shadows: dict[int, tuple[Solid, tuple[float, ...], tuple[np.ndarray, np.ndarray]]] = {}
 
-    def frame(self, ships: Sequence[Placed], time_s: float = 0.0) -> Frame:
+    def frame(self, ships: Sequence[Placed], time_s: float = 0.0, *, with_surfaces: bool = False) -> Frame:
         """Draw the ships on the sea as it is at this time."""
         if self._video:
             index = math.floor(time_s / SEA_PERIOD_S + 1e-9)
@@ -137,6 +143,7 @@ class Stage:
             canvas = Canvas(image, before.distance_m.copy(), before.owner.copy())
         else:
             canvas, water, waves = self._backdrop(time_s)
+        surfaces = _surfaces(canvas) if with_surfaces else None
         whole = self._draw(canvas, water, waves, list(enumerate(ships, 1)), time_s)
         visibility = tuple(
             int(np.count_nonzero(canvas.owner[window] == owner)) / max(count, 1)
@@ -144,7 +151,8 @@ class Stage:
         )
         if self._lens:
             canvas = Canvas(*(lens.through_lens(layer, self._lens, exact=layer.ndim == 2) for layer in canvas))
-        return Frame(*canvas, visibility)
+            surfaces = None if surfaces is None else lens.through_lens(surfaces, self._lens, exact=True)
+        return Frame(*canvas, visibility, surfaces)
 
     def _backdrop(self, time_s: float) -> tuple[Canvas, np.ndarray, Waves]:
         waves, image = waves_at(self.weather, time_s, self.camera.height_m), self._sky.copy()
