@@ -22,10 +22,10 @@ def relight(images: torch.Tensor) -> torch.Tensor:
         return (low + (high - low) * draws[0]) * (draws[1, :, :1] < chance)
 
     grey = images.mean(1, keepdim=True)
-    images = torch.lerp(grey, images, between(0.35, 1.35, 0.94)) * between(-0.09, 0.09, channels=3).exp()
+    images = torch.lerp(grey, images, between(0.35, 1.35, 0.94)) * between(-0.07, 0.07, channels=3).exp()
     images = 255 * (images.clamp(0, 255) / 255) ** between(-0.3, 0.3).exp()
-    images = torch.lerp(images, between(110, 220) + between(-12, 12, channels=3), between(0, 0.6, 0.22))
-    images = images * (between(-0.25, 0.12) + between(-1.1, 0, 0.15)).exp()
+    images = torch.lerp(images, between(110, 220) + between(-12, 12, channels=3), between(0, 0.55, 0.18))
+    images = images * (between(-0.25, 0.12) + between(-1.1, 0, 0.12)).exp()
     return (images + torch.randn_like(grey) * between(0, 4, 0.4)).clamp(0, 255).round()
 
 

@@ -49,7 +49,8 @@ def _cut(picture: Picture, size: tuple[int, int], rng: np.random.Generator) -> T
     corners = np.sort((picture.boxes[:, :4].reshape(-1, 2, 2) + 0.5) * scales - origin, axis=1)
     inside = np.clip(corners, 0, room)
     seen = np.ptp(inside, axis=1).prod(1) / np.maximum(np.ptp(corners, axis=1).prod(1), 1e-9)
-    boxes = np.column_stack([inside.reshape(-1, 4) - 0.5, picture.boxes[:, 4] * (seen >= 0.3)])[seen > 0]
+    has_hull = corners[:, 1, 1] - inside[:, 1, 1] < 0.25 * np.ptp(corners[..., 1], axis=1)
+    boxes = np.column_stack([inside.reshape(-1, 4) - 0.5, picture.boxes[:, 4] * (seen >= 0.3) * has_hull])[seen > 0]
     return Tile(warped(picture.pixels(scale), cv2.INTER_LINEAR), warped(picture.kinds, cv2.INTER_NEAREST), boxes)
 
 

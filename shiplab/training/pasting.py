@@ -10,7 +10,7 @@ import numpy as np
 from shiplab.geometry.boxes import areas, intersections
 from shiplab.media.executor import run
 from shiplab.media.images import resize
-from shiplab.media.surfaces import LAND, WATER
+from shiplab.media.surfaces import LAND, SKY, WATER
 from shiplab.renderer.scene.port import log_uniform
 from shiplab.training.album import SHIP_BIT, SURFACE_BITS, Picture
 
@@ -60,7 +60,10 @@ def _land_in(picture: Picture) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """A photo's largest piece of land, rounded off where the frame cuts it, and a square of nothing but land."""
     image = picture.pixels(0.5)
     size = (image.shape[1], len(image))
-    land = (picture.kinds_at(size) == LAND).astype(np.uint8)
+    kinds = picture.kinds_at(size)
+    if np.isin(kinds[::4, ::4], (WATER, SKY)).mean() < 0.03:  # indoors
+        return [], []
+    land = (kinds == LAND).astype(np.uint8)
     for left, top, right, bottom in np.ceil(picture.boxes[:, :4] * size[0] / picture.size[0]).clip(0).astype(int):
         land[top:bottom, left:right] = 0
     count, pieces, stats, _ = cv2.connectedComponentsWithStats(land)
@@ -74,7 +77,7 @@ def _land_in(picture: Picture) -> tuple[list[np.ndarray], list[np.ndarray]]:
     depth = cv2.distanceTransform(np.pad(land, 1), cv2.DIST_C, 3)[1:-1, 1:-1]
     (y, x), reach = np.unravel_index(depth.argmax(), depth.shape), int(depth.max()) - 1
     square = image[y - reach : y + reach, x - reach : x + reach].copy()
-    return [_layer(image[window], opacity)], [square] * (reach > 24)
+    return [_layer(image[window], opacity)], [square] * (reach > 30)
 
 
 @dataclass(frozen=True, slots=True)
@@ -206,7 +209,7 @@ def texture_land(tile: Tile, scraps: Scraps, rng: np.random.Generator) -> None:
         return
     window = np.s_[top : top + height, left : left + width]
     texture = scraps.textures[rng.integers(len(scraps.textures))]
-    texture = _fitted(texture, max(len(texture) * log_uniform(rng, 0.25, 1.3), 24))
+    texture = _fitted(texture, max(len(texture) * log_uniform(rng, 0.5, 1.5), 48))
     texture = cv2.copyMakeBorder(
         texture[:height, :width], 0, max(height - len(texture), 0), 0, max(width - len(texture), 0), cv2.BORDER_REFLECT
     )

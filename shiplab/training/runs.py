@@ -10,9 +10,8 @@ from shiplab.formats.labels import LabelledImage, require_outlines
 from shiplab.media.executor import imap
 from shiplab.media.files import PathLike
 from shiplab.media.images import IMAGE_SUFFIXES
-from shiplab.training import dehazer_patches, detector_patches, segmenter_patches
+from shiplab.training import dehazer_patches, segmenter_patches
 from shiplab.training.exposures import render_exposures
-from shiplab.training.pasting import Donors
 from shiplab.training.runner import (
     AS_THE_RECIPE,
     LIGHT_ENCODER,

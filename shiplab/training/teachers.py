@@ -89,8 +89,8 @@ def complete_boxes(photos: Sequence[Picture], teacher: str, device: str) -> list
 
 def _hints(picture: Picture) -> np.ndarray:
     """A class for each patch, or -1. In a close-up of one outlined ship, water lies below it and sky far above."""
-    kinds = picture.kinds_at(_GRID)
-    hints = np.where(kinds & SURFACE_BITS < UNKNOWN, kinds & SURFACE_BITS, -1).astype(int)
+    kinds = picture.kinds_at(_GRID).astype(int)
+    hints = np.where(kinds & SURFACE_BITS < UNKNOWN, kinds & SURFACE_BITS, -1)
     if (hints < 0).all() and len(picture.boxes) == 1 and (kinds >= SHIP_BIT).any():
         left, top, right, bottom = (picture.boxes[0, :4] / (picture.size * 2) * (_GRID * 2)).clip(0).astype(int)
         if right - left > max(2 * (bottom - top), 0.5 * _GRID[0]):

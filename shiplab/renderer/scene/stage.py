@@ -179,7 +179,8 @@ class Stage:
             spray_m = min(0.012 * placed.speed_m_s**2, 0.12 * solid.markings.deck)
             light = (to_sea, sun, *self._shadow(solid, sun), spray_m)
             to_mirror = np.diag([1.0, 1, -1, 1]) @ replace(placed.pose, sink_m=placed.pose.sink_m - fall_m).to_world()
-            self._reflect(canvas, water, waves, solid, to_mirror, light)
+            clear = math.exp(-self.weather.haze_per_m * placed.pose.range_m) if owner < 0 else 1.0
+            self._reflect(canvas, water, waves, solid, to_mirror, light, clear)
             if placed.speed_m_s > 0.3:
                 self._wake(canvas, placed, to_world, time_s)
             view = view_of(solid, self.camera, to_world, *light)
@@ -225,7 +226,7 @@ class Stage:
         return kept[2]
 
     def _reflect(
-        self, canvas: Canvas, water: np.ndarray, waves: Waves, solid: Solid, to_mirror: np.ndarray, light: tuple
+        self, canvas: Canvas, water: np.ndarray, waves: Waves, solid: Solid, to_mirror: np.ndarray, light: tuple, clear: float
     ) -> None:
         shrink, (width, height) = 3, self.camera.image_size
         whole_blocks = self.camera.cropped(0, 0, (-(-width // shrink) * shrink, -(-height // shrink) * shrink))
@@ -240,7 +241,7 @@ class Stage:
         )
         self._solid(mirrored, solid, view, waves, 1, False, 1, (0, 0, columns, rows))
         left, top = left * shrink, top * shrink
-        fixed = (canvas, water, mirrored, left, top, shrink, self.camera.matrix[1, 1])
+        fixed = (canvas, water, mirrored, left, top, shrink, self.camera.matrix[1, 1], clear)
         in_bands(
             lambda start, stop: draw_reflection(*fixed, top + start, top + stop), min(rows * shrink, height - top), 96
         )

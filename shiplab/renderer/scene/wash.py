@@ -21,10 +21,14 @@ def draw_reflection(
     top: int,
     shrink: int,
     focal_px: float,
+    clear: float,
     start: int,
     stop: int,
 ) -> None:
-    """Blend a small picture of the mirrored solid into the sea. Each wave's tilt moves the place it reflects."""
+    """Blend a small picture of the mirrored solid into the sea. Each wave's tilt moves the place it reflects.
+
+    A reflection is darker than its solid, but only by the share of it that haze leaves `clear`.
+    """
     image, distances, owners = canvas
     rows, columns = mirrored.owner.shape
     per_row, per_column = water.shape[1] / image.shape[0], water.shape[2] / image.shape[1]
@@ -42,7 +46,7 @@ def draw_reflection(
             down = int((row - top + max(shift, -0.3 * shift)) / shrink)
             across = min(max(across + int(12 * water[1, i, j] * (row - top) / rows / shrink), 0), columns - 1)
             if 0 <= down < rows and mirrored.owner[down, across]:
-                seen = times(color_at(mirrored.image, down, across), 0.72)
+                seen = times(color_at(mirrored.image, down, across), 1 - 0.28 * clear)
                 put(image, row, column, mix3(color_at(image, row, column), seen, clamp(0.15 + 0.9 * water[2, i, j])))
 
 

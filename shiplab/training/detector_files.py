@@ -1,0 +1,88 @@
+"""The detector's and the checker's ONNX files. The detector's keeps its layers' names, so training can go on from it."""
+
+import io
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+
+from shiplab.media.files import atomic
+from shiplab.training.checker_network import CheckerNetwork
+from shiplab.training.detector_network import DetectorNetwork
+from shiplab.vision.scales import CHECK_PX
+
+_PACKED_FROM = 12_000  # values in a layer; smaller layers are the sensitive ones, and cost little
+_FORMAT_VERSION = "1"
+
+
+def _traced(model: torch.nn.Module, example: torch.Tensor, outputs: list[str], any_size: bool) -> onnx.ModelProto:
+    buffer = io.BytesIO()
+    axes = {"rgb": {2: "height", 3: "width"}} | {name: {n: f"{name}_{n}" for n in (1, 2, 3)} for name in outputs}
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            model.cpu().eval(),
+            (example,),
+            buffer,
+            input_names=["rgb"],
+            output_names=outputs,
+            dynamic_axes=axes if any_size else None,
+            do_constant_folding=not any_size,
+            opset_version=17,
+            dynamo=False,
+        )
+    return onnx.load_from_string(buffer.getvalue())
+
+
+def _save(network: onnx.ModelProto, path: Path, notes: dict[str, str]) -> None:
+    helper.set_model_props(network, notes | {"format_version": _FORMAT_VERSION})
+    with atomic(path, durable=True) as partial:
+        partial.write_bytes(network.SerializeToString())
+
+
+def _pack(graph: onnx.GraphProto) -> None:
+    """Store large layers as bytes with a scale a channel. onnxruntime restores them once, on loading."""
+    for tensor in list(graph.initializer):
+        name, values = tensor.name, numpy_helper.to_array(tensor)
+        if values.ndim == 4 and values.size >= _PACKED_FROM:
+            scale = np.maximum(np.abs(values).max((1, 2, 3), keepdims=True), np.float32(1e-12)) / np.float32(127)
+            tensor.CopyFrom(numpy_helper.from_array(np.rint(values / scale).astype(np.int8), f"{name}:bytes"))
+            graph.initializer.append(numpy_helper.from_array(scale, f"{name}:scale"))
+            graph.node.insert(0, helper.make_node("Mul", [f"{name}:whole", f"{name}:scale"], [name]))
+            graph.node.insert(0, helper.make_node("Cast", [tensor.name], [f"{name}:whole"], to=onnx.TensorProto.FLOAT))
+
+
+def write_detector(model: DetectorNetwork, path: Path, notes: dict[str, str]) -> None:
+    """Write a detector that takes one picture of any size."""
+    network = _traced(model, torch.zeros(1, 3, 128, 160), ["boxes", "features", "surfaces"], any_size=True)
+    _pack(network.graph)
+    _save(network, path, notes)
+
+
+def read_detector(path: Path, model: DetectorNetwork) -> None:
+    """Load the weights of a file from `write_detector` into a network of the same kind."""
+    graph = onnx.load(path).graph
+    stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    stored |= {n.output[0]: stored[n.input[0]] for n in graph.node if n.op_type == "Identity" and n.input[0] in stored}
+    for name, tensor in model.state_dict().items():
+        if tensor.is_floating_point() and not name.startswith("checker."):
+            values = stored[name] if name in stored else stored[f"{name}:bytes"] * stored[f"{name}:scale"]
+            tensor.copy_(torch.tensor(values))
+
+
+def write_checker(model: CheckerNetwork, path: Path, notes: dict[str, str]) -> None:
+    """Write a checker whose matrices are bytes, which also doubles its speed."""
+    from onnxruntime.quantization import QuantType, quantize_dynamic
+
+    network = _traced(model, torch.zeros(1, 4, CHECK_PX, CHECK_PX), ["verdict"], any_size=False)
+    with tempfile.TemporaryDirectory() as folder:
+        small = Path(folder) / "checker.onnx"
+        # Seven bits, because processors without VNNI overflow on eight.
+        quantize_dynamic(network, small, ["MatMul"], per_channel=True, reduce_range=True, weight_type=QuantType.QInt8)
+        network = onnx.load(small)
+    del network.graph.value_info[:]
+    _pack(network.graph)
+    _save(network, path, notes | {"shiplab": "checker"})
