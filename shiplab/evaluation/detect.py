@@ -12,9 +12,12 @@ from typing import Any
 import numpy as np
 
 from shiplab.errors import check_predictions, import_extra
+from shiplab.evaluation.cameras import LEAST_IOU, SHORTEST_PX, camera_rows
 from shiplab.evaluation.pictures import unseen_shot
+from shiplab.formats.classes import Classes
 from shiplab.formats.datasets import read_labels
 from shiplab.formats.figures import Figure, Panel
+from shiplab.formats.labels import LabelledImage
 from shiplab.formats.results import Results, Row, Table
 from shiplab.formats.tables import read_table, required_number
 from shiplab.geometry.boxes import areas, overlaps
@@ -99,6 +102,12 @@ def _without_unlabelled(found: Detections, truth: np.ndarray) -> Detections:
     )
 
 
+def _truth_of(label: LabelledImage, size: tuple[int, int]) -> np.ndarray:
+    """Ships and then crowds, as `detection_scores` takes them."""
+    ships, crowds = label.boxes_px(size), np.reshape(label.crowds, (-1, 4)) * (*size, *size) - 0.5
+    return np.column_stack([np.vstack([ships, crowds]), np.repeat([0, 1], [len(ships), len(crowds)])])
+
+
 def _read_predictions(path: PathLike) -> dict[str, Detections]:
     rows = defaultdict(list)
     for line, row in read_table(path, dict.fromkeys(("image", *_SIDES, "score"), ()), ("image", *_SIDES, "score")):
@@ -118,21 +127,23 @@ def benchmark_detect(
     detectors: Sequence[PathLike] = (),
     hazy: bool = True,
     seed: int = 0,
+    classes: Classes = None,
 ) -> Results:
     """Score the bundled detector and others on labelled `data` or unseen renders: clear, hazy and dehazed.
 
     `predictions` is another method's CSV of image, left, top, right, bottom and score, for the clear pictures.
+    `classes` names those of the labels that count as ships.
     """
     check_predictions(predictions, data)
     models = {"shiplab": load_detector()} | {str(name): load_detector(name) for name in detectors}
-    labelled, dehazer = read_labels(data)[: 24 if quick else None] if data else [], AirlightDehazer()
+    labelled, dehazer = read_labels(data, classes)[: 24 if quick else None] if data else [], AirlightDehazer()
     theirs = _read_predictions(predictions) if predictions else None
     truths, found, seconds, worst = [], defaultdict(list), defaultdict(float), []  # type: ignore[var-annotated]
     count = len(labelled) or (12 if quick else 200)
     for index in progress(range(count), "Detecting", count):
         if data:
             image, depth = as_image(labelled[index].image), None
-            truth = np.pad(labelled[index].boxes_px((image.shape[1], len(image))), ((0, 0), (0, 1)))
+            truth = _truth_of(labelled[index], (image.shape[1], len(image)))
         else:
             frame = unseen_shot(seed, index, (1920, 1080)).frame
             boxes = [
@@ -180,5 +191,13 @@ def benchmark_detect(
         results.add_picture(output, image, f"{labelled[index].image.name if data else index}: least IoU {least:.2f}")
     note = "Published for YOLOv5, on frames of the videos it trained on: mAP50 0.994, mAP50-95 0.83."
     results.tables, results.cases = [Table("Detection", rows, note)], rows
+    if data:
+        clear = {name: answers for (name, condition), answers in found.items() if condition == "clear"}
+        by_camera = camera_rows([label.image for label in labelled], truths, clear)
+        note = (
+            f"At IoU {LEAST_IOU}, for ships of {SHORTEST_PX} px or more; every unlabelled box of that size is wrong. "
+            "--detector facebook/detr-resnet-50 sets DETR beside it."
+        )
+        results.tables.insert(0, Table("Camera by camera", by_camera, note))
     results.figures = [Figure("precision-recall", [Panel("IoU 0.5", "recall", "precision", curves)])]
     return results.save(output)

@@ -95,7 +95,9 @@ def _read(label: LabelledImage) -> Picture:
     size = (image.shape[1], len(image))
     boxes = (label.boxes_px(full) + 0.5) * np.tile(np.divide(size, full), 2) - 0.5
     kinds = cv2.resize(kinds, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    return Picture.of(image, np.column_stack([boxes, np.ones(len(boxes))]), kinds)
+    crowds = np.reshape(label.crowds, (-1, 4)) * (*size, *size) - 0.5
+    counts = np.repeat([1, 0], [len(boxes), len(crowds)])
+    return Picture.of(image, np.column_stack([np.vstack([boxes, crowds]), counts]), kinds)
 
 
 def read_pictures(labelled: Sequence[LabelledImage], others: int = 0) -> list[Picture]:

@@ -8,12 +8,11 @@ from torchvision.ops import roi_align
 
 from shiplab.training.detector_network import DetectorNetwork
 from shiplab.training.layers import building, normalise
-from shiplab.vision.scales import CHECK_PX, check_sides
+from shiplab.vision.scales import CHECK_GREY, CHECK_PX, check_sides
 
 DINO = "vit_small_patch14_dinov2.lvd142m"
 PATCH_PX = 14
 _BLOCKS = 9  # of twelve, for the size of the file
-_GREY = 115.0
 
 
 def dino(pretrained: bool, size: int | tuple[int, int]) -> nn.Module:
@@ -31,7 +30,7 @@ def close_ups(images: torch.Tensor, boxes: torch.Tensor) -> torch.Tensor:
     window = torch.stack(check_sides(*sides.T), 1)
     which = torch.arange(len(boxes), device=boxes.device).repeat_interleave(boxes.shape[1])[:, None]
     places = torch.cat([which, middles - window / 2, middles + window / 2], 1)
-    crops = roi_align((images - _GREY).contiguous(), places, CHECK_PX, aligned=True) + _GREY
+    crops = roi_align((images - CHECK_GREY).contiguous(), places, CHECK_PX, aligned=True) + CHECK_GREY
     from_middle = (torch.arange(CHECK_PX, device=boxes.device) - (CHECK_PX - 1) / 2).abs()
     inside = ((sides / window * CHECK_PX / 2)[..., None] + 0.5 - from_middle).clamp(0, 1)
     return torch.cat([crops, (inside[:, 1, :, None] * inside[:, 0, None])[:, None]], 1)

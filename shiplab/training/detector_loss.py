@@ -81,7 +81,9 @@ def _checker_loss(
         on_ship = best > 0.4
         belief = rows[..., 4].clamp(max=0) + luck - 20 * (_sides(rows).amax(2) < 6)
         hits = (belief - 20 * ~on_ship).topk(_CHECKED[0]).indices
-        misses = (belief + rows[..., 4].clamp(max=0) - 3 * (best > 0.1) - 40 * (on_ship | (weight == 0))).topk(_CHECKED[1])
+        misses = (belief + rows[..., 4].clamp(max=0) - 3 * (best > 0.1) - 40 * (on_ship | (weight == 0))).topk(
+            _CHECKED[1]
+        )
         picks = torch.cat([hits, misses.indices], 1)
         boxes = _rows_of(rows, picks)[..., :4]
         boxes = boxes + 0.05 * torch.randn_like(boxes) * _sides(boxes).repeat(1, 1, 2)

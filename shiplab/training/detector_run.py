@@ -1,34 +1,54 @@
-"""`shiplab train detector`."""
+"""`shiplab train detector`: from labels and renders, or from a fixed camera's own frames."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from shiplab.errors import InputError, check_range
+from shiplab.formats.classes import Classes
 from shiplab.formats.datasets import read_labels
-from shiplab.media.files import PathLike
+from shiplab.media.files import PathLike, claim_run, expand
+from shiplab.renderer.intake import as_mesh
+from shiplab.renderer.mesh_files import MESH_SUFFIXES
 from shiplab.training.album import Picture, read_pictures
-from shiplab.training.detector_scenes import render_scenes
+from shiplab.training.detector_scenes import render_scenes, scene_paths
 from shiplab.training.mosaics import Mosaics
-from shiplab.training.runner import LIGHT_ENCODER, Recipe, Schedule, device_of, fit, prepare, starts_fresh
+from shiplab.training.runner import (
+    AS_THE_RECIPE,
+    LIGHT_ENCODER,
+    Recipe,
+    Schedule,
+    device_of,
+    fit,
+    guarded,
+    meshes_among,
+    starts_fresh,
+)
+from shiplab.training.site import site_pictures
+from shiplab.vision.checker import BUNDLED_CHECKER
+from shiplab.vision.network import BUNDLED
+
+_RATE, _TUNING_RATE = 2e-3, 2e-4
+_LEAST_TUNING_PATCHES = 2400  # however few the labelled frames
+_SITE_MINUTES = 6.0
+_SITE_RENDERS = 120
+_GPU_PATCH, _CPU_PATCH = (448, 448), (384, 320)
 
 
-def _pictures(sources: Sequence[PathLike], output: Path, schedule: Schedule, teacher: str | None) -> list[Picture]:
-    """Photos, each as often as its source is named, and renders."""
-    sets = {source: read_labels(source) for source in dict.fromkeys(sources)}
-    labelled = [label for labels in sets.values() for label in labels]
-    photos = read_pictures(labelled, schedule.renders)
-    if teacher:
-        from shiplab.training.teachers import complete_boxes, guess_surfaces
-
-        photos = complete_boxes(photos, teacher, device_of(schedule))
-    renders = render_scenes((), schedule.renders, output.with_suffix(".scenes"), schedule.seed, len(photos))
-    if teacher:
-        photos = guess_surfaces(photos, renders, device_of(schedule))
-    by_label = dict(zip(map(id, labelled), photos, strict=True))
-    return [by_label[id(label)] for source in sources for label in sets[source]] + renders
+def _renders(
+    meshes: Sequence[PathLike], count: int, output: Path, seed: int, others: int, force: bool
+) -> list[Picture]:
+    check_range("--renders", count, 1, 1_000_000)
+    ships = [as_mesh(path) for mesh in meshes for path in expand(mesh, MESH_SUFFIXES)]
+    folder = output.with_suffix(".scenes")
+    settings = {"seed": seed, "meshes": [ship.fingerprint for ship in ships]}
+    with claim_run("train detector", folder, "scenes.json", settings, scene_paths(folder, count), force=force):
+        return render_scenes(ships, count, folder, seed, others)
 
 
 def _groups(model: Any, rate: float) -> list[dict[str, Any]]:
@@ -49,7 +69,27 @@ def _groups(model: Any, rate: float) -> list[dict[str, Any]]:
     return [group | {"weight_decay": 0.04} for group in groups]
 
 
-def teach(model: Any, pictures: Sequence[Picture], output: Path, schedule: Schedule, recipe: Recipe, rate: float) -> dict[str, str]:
+def _network(recipe: Recipe, tuning: bool, pretrained: bool, checker: bool, fresh: bool) -> Any:
+    from shiplab.training.checker_network import CheckedDetector, CheckerNetwork
+    from shiplab.training.detector_files import read_detector
+    from shiplab.training.detector_network import DetectorNetwork
+    from shiplab.training.layers import freeze_early_layers, freeze_statistics
+
+    downloads = pretrained and fresh and not tuning
+    if checker:
+        model = CheckedDetector(recipe.network, downloads, CheckerNetwork(pretrained))
+    else:
+        model = DetectorNetwork(recipe.network, downloads)
+    if tuning:
+        read_detector(BUNDLED / "detector.onnx", model)
+        freeze_early_layers(model)
+        freeze_statistics(model)
+    return model
+
+
+def _teach(
+    model: Any, pictures: Sequence[Picture], output: Path, schedule: Schedule, recipe: Recipe, rate: float
+) -> dict[str, str]:
     """Train on mosaics of the pictures. Returns the notes to export."""
     from shiplab.training.detector_loss import detection_loss
     from shiplab.training.layers import relight
@@ -64,4 +104,78 @@ def teach(model: Any, pictures: Sequence[Picture], output: Path, schedule: Sched
     loss_of = partial(detection_loss, checker=getattr(model, "checker", None))
     feed = "processes" if device_of(schedule) == "cuda" else "threads"
     groups = _groups(model, rate)
-    return fit(recipe, schedule, model, loss_of, batch_at, len(pictures), output, groups=groups, feed=feed, augment=relight)
+    return fit(
+        recipe, schedule, model, loss_of, batch_at, len(pictures), output, groups=groups, feed=feed, augment=relight
+    )
+
+
+def _pictures(
+    sources: Sequence[PathLike],
+    site: PathLike | None,
+    output: Path,
+    schedule: Schedule,
+    teacher: str | None,
+    classes: Classes,
+    force: bool,
+) -> list[Picture]:
+    """Photos, each as often as its source is named; a site's frames; and renders."""
+    meshes = meshes_among(sources)
+    sets = {source: read_labels(source, classes) for source in dict.fromkeys(sources) if source not in meshes}
+    labelled = [label for labels in sets.values() for label in labels]
+    count = schedule.renders if meshes or not (sources or site) else min(schedule.renders, _SITE_RENDERS) * bool(site)
+    frames = site_pictures(site) if site else []
+    photos = read_pictures(labelled, count)
+    renders = _renders(meshes, count, output, schedule.seed, len(photos), force) if count or not photos else []
+    if teacher and photos:
+        from shiplab.training.teachers import complete_boxes, guess_surfaces
+
+        photos = guess_surfaces(complete_boxes(photos, teacher, device_of(schedule)), renders, device_of(schedule))
+    by_label = dict(zip(map(id, labelled), photos, strict=True))
+    return [by_label[id(label)] for source in sources for label in sets.get(source, ())] + frames + renders
+
+
+def train_detector(
+    sources: Sequence[PathLike] = (),
+    output: PathLike = "detector.onnx",
+    schedule: Schedule = AS_THE_RECIPE,
+    *,
+    site: PathLike | None = None,
+    from_scratch: bool = False,
+    encoder: str | None = None,
+    pretrained: bool = True,
+    teacher: str | None = None,
+    checker: bool = False,
+    classes: Classes = None,
+    force: bool = False,
+) -> Path:
+    """Train the detector and write an ONNX file for `--detector`. Running it again resumes.
+
+    `sources` are label sets and meshes. `site` is a fixed camera's video or frames, with no labels. Training goes on
+    from the bundled weights, unless `from_scratch`, `encoder`, `pretrained` or the schedule asks for another start.
+    `teacher` is a hub detector that completes the labels. `checker` also trains a checker, as MODEL.checker.onnx.
+    """
+    tuning = not (from_scratch or encoder or schedule.start_from) and pretrained
+    if site and not (tuning or schedule.start_from):
+        raise InputError("--site adapts trained weights. Leave out --from-scratch, --encoder and --no-pretrained.")
+    if site and not (schedule.epochs or schedule.minutes):
+        schedule = replace(schedule, minutes=_SITE_MINUTES)
+    beside = [Path(output).with_name(f"{Path(output).stem}.checker.onnx")] * checker
+    with guarded("detector", output, schedule, (sources, site), force, beside) as output:
+        from shiplab.training.detector_files import write_checker, write_detector
+
+        on_gpu = device_of(schedule) == "cuda"
+        recipe = Recipe("detector", encoder or LIGHT_ENCODER, 20, 8, (_GPU_PATCH if on_gpu else _CPU_PATCH,))
+        model = _network(recipe, tuning, pretrained, checker, starts_fresh(output, schedule))
+        pictures = _pictures(sources, site, output, schedule, teacher, classes, force)
+        if tuning:
+            recipe = replace(
+                recipe, epochs=max(recipe.epochs, math.ceil(_LEAST_TUNING_PATCHES / max(len(pictures), 8)))
+            )
+        notes = _teach(model, pictures, output, schedule, recipe, _TUNING_RATE if tuning or site else _RATE)
+        if checker:
+            write_checker(model.checker, beside[0], notes)
+            notes["checker"] = beside[0].name
+        elif site and not sources:  # with labels, what counts as a ship is for the labels to say
+            notes["checker"] = BUNDLED_CHECKER
+        write_detector(model, output, notes)
+    return output

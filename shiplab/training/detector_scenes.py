@@ -27,6 +27,11 @@ def _path(folder: Path, index: int) -> Path:
     return folder / f"{index:06d}.npz"
 
 
+def scene_paths(folder: Path, count: int) -> list[Path]:
+    """The files of the first so many scenes."""
+    return [_path(folder, index) for index in range(count)]
+
+
 def draw_scene(meshes: Sequence[ShipMesh], folder: Path, seed: int, index: int) -> None:
     """Seven scenes in ten are shore views. One is of barges, whose low hulls are the easiest to miss."""
     rng = np.random.default_rng([seed, index])

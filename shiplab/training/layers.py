@@ -56,6 +56,13 @@ def freeze_early_layers(model: nn.Module) -> None:
         hook.remove()
 
 
+def freeze_statistics(model: nn.Module) -> None:
+    """Fix batch normalisation, which small batches from one place would upset."""
+    for layer in model.modules():
+        if isinstance(layer, nn.BatchNorm2d):
+            layer.requires_grad_(False)
+
+
 @contextmanager
 def building(encoder: str) -> Iterator[None]:
     """Blame `--encoder` when a backbone cannot be made."""

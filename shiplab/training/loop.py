@@ -5,7 +5,7 @@ import json
 import math
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,14 @@ def _save(path: Path, model: torch.nn.Module, optimiser: torch.optim.Optimizer, 
         save_file({name: value.detach().cpu().contiguous() for name, value in tensors.items()}, partial, notes)
 
 
+def notes_in(path: Path) -> dict[str, str]:
+    """The notes of a checkpoint to be resumed. Any other file is refused, because the run would replace it."""
+    with suppress(OSError, SafetensorError), safe_open(path, "pt") as file:
+        if "settings" in (notes := file.metadata() or {}):
+            return dict(notes)
+    raise InputError(f"{path}: is not a shiplab checkpoint, and the run would replace it. Choose another -o.")
+
+
 def restore(path: Path, model: torch.nn.Module, optimiser: torch.optim.Optimizer | None = None) -> dict[str, str]:
     """Load a checkpoint into the model, and the optimiser if given. Returns the checkpoint's notes."""
     try:
@@ -61,7 +69,7 @@ def restore(path: Path, model: torch.nn.Module, optimiser: torch.optim.Optimizer
         optimiser.load_state_dict({"state": state, "param_groups": optimiser.state_dict()["param_groups"]})
         for parameter, values in optimiser.state.items():  # fused optimisers need the parameter's memory layout
             values.update({k: torch.empty_like(parameter).copy_(v) for k, v in values.items() if v.ndim == 4})
-    return dict(notes)
+    return dict(notes or {})
 
 
 def _on(device: torch.device, part: Any) -> torch.Tensor:

@@ -96,7 +96,9 @@ class Scraps:
         renders = [picture for picture in pictures if picture.rendered][: _MOST_PICTURES // 10]
         real, drawn = ([ship for ships in run(ships_in, some) for ship in ships] for some in (photos, renders))
         ground = run(_land_in, photos)
-        return cls(real, drawn, [x for lands, _ in ground for x in lands], [x for _, squares in ground for x in squares])
+        return cls(
+            real, drawn, [x for lands, _ in ground for x in lands], [x for _, squares in ground for x in squares]
+        )
 
     def ship(self, rng: np.random.Generator) -> np.ndarray:
         """A random ship, most often a real one."""

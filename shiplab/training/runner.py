@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from shiplab.errors import InputError, check_choice, check_range, import_extra
 from shiplab.formats.datasets import read_labels
 from shiplab.formats.labels import LabelledImage
 from shiplab.media.files import PathLike
+from shiplab.media.guard import claim
 
 LIGHT_ENCODER = "tu-mobilenetv3_large_100.ra_in1k"
 
@@ -71,6 +73,21 @@ def prepare(output: PathLike, schedule: Schedule) -> Path:
         raise InputError("--device is 'cuda' but PyTorch finds no CUDA device. Pass --device cpu.")
     torch.manual_seed(schedule.seed)
     return Path(output)
+
+
+@contextmanager
+def guarded(
+    kind: str, output: PathLike, schedule: Schedule, inputs: object, force: bool, others: Sequence[Path] = ()
+) -> Iterator[Path]:
+    """`prepare`, with the output, the checkpoint and any `others` claimed for `shiplab train KIND`."""
+    path = prepare(output, schedule)
+    updates = [checkpoint_of(path)]
+    with claim(f"train {kind}", [path, *others], updates=updates, inputs=(inputs, schedule.start_from), force=force):
+        if updates[0].exists():
+            from shiplab.training.loop import notes_in
+
+            notes_in(updates[0])
+        yield path
 
 
 def device_of(schedule: Schedule) -> str:

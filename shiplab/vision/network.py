@@ -20,7 +20,7 @@ class Network:
     """One ONNX file with one picture input. `kind` is what shiplab trained it as, or None for another tool's."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 
@@ -38,7 +38,7 @@ class Network:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A cluster's workers load the file for themselves; a bundled one, from their own install."""
-        return (_bundled, (self._path.name,)) if self._path.parent == BUNDLED else (load_network, (self._path,))
+        return (_bundled, (self.path.name,)) if self.path.parent == BUNDLED else (load_network, (self.path,))
 
     def __call__(self, picture: np.ndarray, multiple: int = 1) -> list[np.ndarray]:
         """The outputs for a picture (h, w, channels), padded right and below to a multiple of this size."""

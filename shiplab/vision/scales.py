@@ -31,6 +31,7 @@ WHOLE_PIXELS = 288 * 288  # the detector's look for large ships
 FINE_PIXELS = 1152 * 648  # its look for small ones
 FINE_LARGEST_PX = 240  # longer boxes in the fine look are left to the other
 CHECK_PX = 112  # the side of the checker's close-up
+CHECK_GREY = 115.0  # what it sees beyond the picture
 
 
 def check_sides(width: Any, height: Any) -> tuple[Any, Any]:

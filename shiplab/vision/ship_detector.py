@@ -1,144 +1,170 @@
 """The bundled detector, and those that `shiplab train detector` makes."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
 
 from shiplab.geometry.boxes import areas, intersections, overlaps
 from shiplab.media.images import resize
+from shiplab.vision.checker import check, checker_of
 from shiplab.vision.detections import DEFAULT_SCORE, Detections, Detector
 from shiplab.vision.network import Network
-from shiplab.vision.scales import FINE_LARGEST_PX, FINE_PIXELS, WHOLE_PIXELS
+from shiplab.vision.scales import DETECTOR_STRIDES, FINE_LARGEST_PX, FINE_PIXELS, WHOLE_PIXELS
 from shiplab.vision.suppression import merge_boxes
+from shiplab.vision.water import Surfaces
 
+_CANDIDATE_SCORE = 0.05
+_MOST_CHECKED = 64
+_MOST_ZOOM = 1.0
+_WATER_CHANCE = 0.15  # rows with less are not looked at closely
+_DRY_SHARE = 0.5  # of its score is left to a box with no water near it
+_CHECKER_SHARE = 0.5
+_MOVE_SHARE = 0.5
 _SURVEY_S = 1.0
-_MIRROR_ZOOM = 1.15  # so that the two looks share fewer faults
+_VERDICT_S = 3.0
+_SAME_SHIP_IOU = 0.5
+
+Judge = Callable[[np.ndarray], np.ndarray]
+
+
+def _chance(logits: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-logits.clip(-30, 30)))
+
+
+def _longer_sides(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[:, 2:] - boxes[:, :2]).max(1)
 
 
 @dataclass(frozen=True, slots=True)
-class _Care:
-    """Boxes that score between `least` and `sure` get a close-up, up to `most` of them.
+class _Look:
+    """What the network saw in a frame's rows from `top` on, at one scale. Boxes are in the frame's pixels."""
 
-    `detail` scales the pixels of the fine look, and `close_up_px` is a box's longer side in its close-up. `both_ways`
-    repeats the look for large ships in a mirror.
-    """
+    found: Detections
+    features: np.ndarray
+    surfaces: Surfaces | None
+    scale: float
+    top: int
 
-    least: float
-    sure: float
-    most: int
-    detail: float
-    close_up_px: int
-    both_ways: bool
+    def appearances(self, boxes: np.ndarray) -> np.ndarray:
+        """A unit vector for each box."""
+        cells = (boxes + 0.5 - np.tile((0, self.top), 2)) * self.scale / DETECTOR_STRIDES[1]
+        cells = cells.clip(0, np.tile(self.features.shape[:0:-1], 2) - 1).astype(int)
+        means = [
+            self.features[:, top : bottom + 1, left : right + 1].mean((1, 2)) for left, top, right, bottom in cells
+        ]
+        vectors = np.reshape(means, (len(boxes), len(self.features)))
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
-_STILL = _Care(0.05, 1.0, 14, 1.45, 208, True)
-_VIDEO = _Care(0.2, 0.75, 6, 1.0, 160, False)  # in video, the next frame is a second opinion too
+def _joined(whole: _Look, fine: _Look) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Large boxes from one look and small ones from the other, with their scores and their weights in an average."""
+    large = whole.found.select(_longer_sides(whole.found.boxes) * fine.scale > 0.6 * FINE_LARGEST_PX)
+    small = fine.found.select(_longer_sides(fine.found.boxes) * fine.scale < FINE_LARGEST_PX)
+    # Up close, a funnel or a lifeboat can pass for a ship of its own. A boat in front is on the water.
+    within = intersections(small.boxes, large.boxes) / np.maximum(areas(small.boxes), 1e-9)[:, None]
+    aloft = small.boxes[:, 3:] < 0.94 * large.boxes[:, 3] + 0.06 * large.boxes[:, 1]
+    part = (within > 0.8) & aloft & (overlaps(small.boxes, large.boxes) < 0.45)
+    scores = small.scores * (1 - 0.75 * (part * large.scores).max(1, initial=0))
+    return (
+        np.vstack([large.boxes, small.boxes]),
+        np.append(large.scores, scores),
+        np.append(large.scores, 2 * scores) ** 2,
+    )
 
 
 class ShipDetector:
-    """Looks twice: at a small copy for large ships, and at a fine one for small ships. Boxes then get close-ups."""
+    """Looks at a small copy for large ships and for the water, and then closely at the water for small ships.
+
+    Each box gets a second opinion from the checker, if the network's file names one.
+    """
 
     def __init__(self, network: Network) -> None:
         self._network = network
+        self.checker = checker_of(network)
 
-    def _look(self, picture: np.ndarray, image: np.ndarray, least_score: float) -> tuple[np.ndarray, ...]:
-        """For a scaled copy of the image: boxes in the image, scores, longer sides in the copy, and features."""
-        size = np.array(picture.shape[1::-1])
-        rows, features = self._network(picture, 32)
-        scores = 1 / (1 + np.exp(-rows[0, :, 4].clip(-30, 30)))
-        boxes, scores = rows[0, scores >= least_score, :4].astype(float), scores[scores >= least_score]
-        sides = (boxes[:, 2:] - boxes[:, :2]).max(1)
-        return (boxes + 0.5) * np.tile(image.shape[1::-1] / size, 2) - 0.5, scores, sides, features
+    def _look(self, frame: np.ndarray, rows: range, scale: float, least_score: float) -> _Look:
+        image = frame[rows.start : rows.stop]
+        size = (image.shape[1], len(image))
+        seen = (max(round(size[0] * scale), 1), max(round(size[1] * scale), 1))
+        picture = cv2.resize(image, seen) if scale > 0.5 else resize(image, seen)  # area averaging is slow there
+        cells, features, *logits = self._network(picture, DETECTOR_STRIDES[-1])
+        cells = cells[0, _chance(cells[0, :, 4]) >= least_score].astype(float)
+        boxes = (cells[:, :4] + 0.5) * np.tile(np.divide(size, seen), 2) - 0.5 + np.tile((0, rows.start), 2)
+        surfaces = Surfaces.of(logits[0], seen, size) if logits else None
+        return _Look(Detections(boxes, _chance(cells[:, 4])), features, surfaces, scale, rows.start)
 
-    def _mirrored_look(self, picture: np.ndarray, image: np.ndarray, least_score: float) -> tuple[np.ndarray, ...]:
-        """Boxes, scores and sides as from `_look`, but found in the copy's mirror image."""
-        boxes, scores, sides, _ = self._look(cv2.flip(picture, 1), image, least_score)
-        return boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + np.tile((image.shape[1] - 1, 0), 2), scores, sides
+    def candidates(self, frame: np.ndarray, least_score: float, rows: range | None = None) -> Detections:
+        """The boxes in a frame, or in some of its rows, before the checker has seen them."""
+        pixels, everywhere = frame[..., 0].size, range(len(frame))
+        whole = fine = self._look(frame, rows or everywhere, (WHOLE_PIXELS / pixels) ** 0.5, least_score)
+        boxes, scores, weights = whole.found.boxes, whole.found.scores, whole.found.scores**2
+        scale = min((FINE_PIXELS / pixels) ** 0.5, _MOST_ZOOM)
+        if scale > 1.3 * whole.scale:
+            if not rows and whole.surfaces and (wet := whole.surfaces.water_rows(_WATER_CHANCE)):
+                tallest = round(0.5 * FINE_LARGEST_PX / scale)
+                rows = everywhere[max(wet[0] - tallest, 0) : wet[1] + tallest // 3]
+            fine = self._look(frame, rows or everywhere, scale, least_score)
+            boxes, scores, weights = _joined(whole, fine)
+        boxes, scores = merge_boxes(boxes, scores, weights, frame, least_score)
+        if fine.surfaces and len(boxes):
+            water = fine.surfaces.water_near(boxes - np.tile((0, fine.top), 2))
+            scores = scores * (_DRY_SHARE + (1 - _DRY_SHARE) * np.minimum(water / _WATER_CHANCE, 1))
+        return Detections(boxes, scores, fine.appearances(boxes))
 
-    def _candidates(
-        self, image: np.ndarray, frame_px: int, care: _Care, least_score: float
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-        """Boxes and scores from both looks at part of a frame, and the finer look's features and scale."""
-        whole, fine = (WHOLE_PIXELS / frame_px) ** 0.5, min((care.detail * FINE_PIXELS / frame_px) ** 0.5, 1)
-        small_size, fine_size = (
-            (max(round(image.shape[1] * s), 1), max(round(len(image) * s), 1)) for s in (whole, fine)
-        )
-        finely = cv2.resize(image, fine_size) if fine > 0.5 else resize(image, fine_size)  # area averaging is slow here
-        boxes, scores, sides, features = self._look(resize(finely, small_size), image, least_score)
-        if care.both_ways:
-            larger = resize(finely, (round(_MIRROR_ZOOM * small_size[0]), round(_MIRROR_ZOOM * small_size[1])))
-            again, again_scores, again_sides = self._mirrored_look(larger, image, least_score)
-            same = overlaps(boxes, again) > 0.55
-            support = np.append((same * again_scores).max(1, initial=0), (same.T * scores).max(1, initial=0))
-            boxes, scores = np.vstack([boxes, again]), (np.append(scores, again_scores) + support) / 2
-            sides = np.append(sides, again_sides / _MIRROR_ZOOM)
-        weights, scale = scores**2, whole
-        if fine > 1.3 * whole:
-            large = sides * fine / whole > 0.6 * FINE_LARGEST_PX
-            small_boxes, small_scores, sides, features = self._look(finely, image, least_score)
-            small, scale = sides < FINE_LARGEST_PX, fine
-            # Up close, a funnel or a lifeboat can pass for a ship of its own. A boat in front is on the water.
-            within = intersections(small_boxes, boxes[large]) / np.maximum(areas(small_boxes), 1e-9)[:, None]
-            aloft = small_boxes[:, 3:] < 0.94 * boxes[large, 3] + 0.06 * boxes[large, 1]
-            part = (within > 0.8) & aloft & (overlaps(small_boxes, boxes[large]) < 0.45)
-            small_scores = small_scores * (1 - 0.75 * (part * scores[large]).max(1, initial=0))
-            boxes, scores = np.vstack([boxes[large], small_boxes[small]]), np.append(scores[large], small_scores[small])
-            weights = np.append(weights[large], 4 * small_scores[small] ** 2)
-        return *merge_boxes(boxes, scores, weights, image, least_score), features, scale
-
-    def _checked(self, image: np.ndarray, box: np.ndarray, score: float, side_px: int) -> tuple[np.ndarray, float]:
-        """A box and its score, blended with those in a mirrored close-up. Ships survive that better than the shore."""
-        sides = box[2:] - box[:2]
-        reach = np.maximum(0.85 * sides, np.array([0.6, 0.45]) * max(sides.max(), 45))
-        low, high = (
-            np.clip((box[:2] + box[2:]) / 2 + sign * reach, 0, image.shape[1::-1]).astype(int) for sign in (-1, 1)
-        )
-        crop = image[low[1] : max(high[1], low[1] + 1), low[0] : max(high[0], low[0] + 1)]
-        size = np.maximum(np.rint(np.multiply(crop.shape[1::-1], min(side_px / sides.max(), 2))), 1).astype(int)
-        boxes, scores, _ = self._mirrored_look(resize(crop, (size[0], size[1])), crop, 0.02)
-        boxes = boxes + np.tile(low, 2)
-        best = float(scores[same := overlaps(box[None], boxes)[0] > 0.45].max(initial=0))
-        if same.any():
-            box = np.average([box, np.average(boxes[same], 0, scores[same] ** 3)], 0, [score, 1.7 * best])
-        return box, (score * max(best, 0.3 * score**2)) ** 0.5  # one failed look does not lose a sure ship
-
-    def find(self, frame: np.ndarray, least_score: float, rows: slice, care: _Care) -> Detections:
-        """The ships in some rows of a frame that score at least this, the surest first."""
-        image = frame[rows]
-        boxes, scores, features, scale = self._candidates(
-            image, frame[..., 0].size, care, min(0.6 * least_score, care.least)
-        )
-        for index in np.flatnonzero((scores < care.sure) & (scores > care.least))[: care.most]:
-            boxes[index], scores[index] = self._checked(image, boxes[index], scores[index], care.close_up_px)
-        boxes, scores = merge_boxes(boxes, scores, np.zeros(len(boxes)), image, least_score)
-        cells = np.minimum(((boxes + 0.5) * scale / 16).astype(int), np.tile(features.shape[:0:-1], 2) - 1)
-        looks = np.reshape(
-            [features[:, top : bottom + 1, left : right + 1].mean((1, 2)) for left, top, right, bottom in cells],
-            (len(boxes), len(features)),
-        )
-        looks = looks / np.linalg.norm(looks, axis=1, keepdims=True)
-        return Detections(boxes + np.tile((0, rows.start or 0), 2), scores, looks)
+    def find(self, frame: np.ndarray, least_score: float, rows: range | None, judge: Judge | None) -> Detections:
+        """The ships that score at least this, the surest first. `judge` gives the checker's verdict on a box."""
+        found = self.candidates(frame, min(least_score, _CANDIDATE_SCORE), rows)
+        found = found.select(np.argsort(-found.scores, kind="stable"))
+        boxes, scores = found.boxes.copy(), found.scores.copy()
+        hopeful = np.flatnonzero(scores ** (1 - _CHECKER_SHARE) >= least_score)[:_MOST_CHECKED]
+        for index in hopeful if judge else ():
+            verdict = judge(boxes[index].copy())
+            belief = _chance(verdict[4])
+            scores[index] = scores[index] ** (1 - _CHECKER_SHARE) * belief**_CHECKER_SHARE
+            boxes[index] += _MOVE_SHARE * belief * verdict[:4] * np.tile(boxes[index, 2:] - boxes[index, :2], 2)
+        boxes, scores = merge_boxes(boxes, scores, np.zeros(len(boxes)), frame, least_score)
+        sources = overlaps(boxes, found.boxes).argmax(1) if len(boxes) else np.zeros(0, int)
+        return Detections(boxes, scores, found.select(sources).features)
 
     def __call__(self, image: np.ndarray, least_score: float = DEFAULT_SCORE) -> Detections:
         """The ships in an RGB uint8 image that score at least this, the surest first."""
-        return self.find(image, least_score, slice(None), _STILL)
+        return self.find(image, least_score, None, self.checker and partial(check, self.checker, image))
 
 
 class _Watcher:
-    """Surveys one frame in `every`, and between them looks only at the rows where it last saw ships."""
+    """Surveys a whole frame now and then, and between surveys looks only at the rows where it last saw ships.
 
-    def __init__(self, detector: ShipDetector, every: int) -> None:
-        self._detector, self._every, self._calls = detector, every, 0
-        self._lately: deque[np.ndarray] = deque(maxlen=2 * every)
+    The checker's verdict on a box stands for a few seconds, while the box stays about where it was.
+    """
+
+    def __init__(self, detector: ShipDetector, step_s: float) -> None:
+        self._detector = detector
+        self._survey_every = max(round(_SURVEY_S / step_s), 1)
+        self._verdict_calls = _VERDICT_S / step_s
+        self._calls = 0
+        self._lately: deque[np.ndarray] = deque(maxlen=2 * self._survey_every)
+        self._verdicts = np.zeros((0, 10))  # a box, the verdict on it, and the call that gave it
+
+    def _judge(self, checker: Network, image: np.ndarray, box: np.ndarray) -> np.ndarray:
+        overlap = overlaps(box[None], self._verdicts[:, :4])[0] * (self._verdicts[:, 9] < self._calls)
+        if overlap.max(initial=0) >= _SAME_SHIP_IOU:
+            return self._verdicts[overlap.argmax(), 4:9]
+        verdict = check(checker, image, box)
+        self._verdicts = np.vstack([self._verdicts, (*box, *verdict, self._calls)])
+        return verdict
 
     def __call__(self, image: np.ndarray, least_score: float = DEFAULT_SCORE) -> Detections:
-        rows = slice(None)
-        if self._calls % self._every and len(boxes := np.concatenate(self._lately)):
+        rows = None
+        if self._calls % self._survey_every and len(boxes := np.concatenate(self._lately)):
             margin = 0.04 * len(image) + 0.3 * (boxes[:, 3] - boxes[:, 1])
-            rows = slice(max(int(np.min(boxes[:, 1] - margin)), 0), int(np.max(boxes[:, 3] + margin)) + 1)
-        found = self._detector.find(image, least_score, rows, _VIDEO)
+            rows = range(len(image))[max(int(np.min(boxes[:, 1] - margin)), 0) : int(np.max(boxes[:, 3] + margin)) + 1]
+        self._verdicts = self._verdicts[self._calls - self._verdicts[:, 9] < self._verdict_calls]
+        checker = self._detector.checker
+        found = self._detector.find(image, least_score, rows, checker and partial(self._judge, checker, image))
         self._calls += 1
         self._lately.append(found.boxes)
         return found
@@ -146,4 +172,4 @@ class _Watcher:
 
 def for_video(detector: Detector, step_s: float) -> Detector:
     """A detector for one video's frames, this far apart. The bundled kind then skips empty sky and sea."""
-    return _Watcher(detector, max(round(_SURVEY_S / step_s), 1)) if isinstance(detector, ShipDetector) else detector
+    return _Watcher(detector, step_s) if isinstance(detector, ShipDetector) else detector

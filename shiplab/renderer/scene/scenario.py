@@ -19,9 +19,16 @@ from shiplab.renderer.ships import BUILTIN_SHIPS
 Schedule = float | Annotated[list[tuple[float, float]], Field(min_length=1)]
 
 PAPER_SCENARIOS = ("cloudy", "sunny", "waves", "small-ships", "daylight", "low-light")
-SCENARIOS = (*PAPER_SCENARIOS, "crossing", "turn", "speed-change", "head-on", "moored", "shake")
+SCENARIOS = (*PAPER_SCENARIOS, "crossing", "turn", "speed-change", "head-on", "moored", "shake", "port")
 
-_LENGTHS_M = {"tug": (22, 34), "trawler": (14, 26), "yacht": (10, 20), "supply": (55, 80)}
+_LENGTHS_M = {
+    "tug": (22, 34),
+    "trawler": (14, 26),
+    "yacht": (10, 20),
+    "supply": (55, 80),
+    "motorboat": (6, 11),
+    "sailboat": (9, 15),
+}
 _CAMERA = {
     "image_size": [1920, 1080], "focal_px": 2400.0, "height_m": 20.0, "azimuth_deg": 0.0, "pitch_deg": -3.0,
     "roll_deg": 0.0, "latitude_deg": 54.0, "longitude_deg": 8.0,
@@ -55,7 +62,7 @@ class Scenario(pydantic.BaseModel, extra="forbid", allow_inf_nan=False):
     start: pydantic.AwareDatetime = datetime(2027, 1, 1, 10, tzinfo=UTC)
     seed: int = Field(default=0, ge=0)
     preset: Literal["clear", "overcast", "fog", "dusk", "rough"] = "clear"
-    scenery: Literal["none", "coast", "harbour"] = "coast"
+    scenery: Literal["none", "coast", "harbour", "port"] = "coast"
     haze: list[Annotated[float, Field(gt=0, le=0.99)]] = []
     low_light: float = Field(default=1, gt=0, le=1)
     shake_deg: float = Field(default=0, ge=0, le=2)
@@ -154,6 +161,10 @@ def builtin_scenario(name: str, seed: int = 0, duration_s: float = 30.0) -> Scen
         scene.ships[2].speed_kn = 0.0
     elif name == "shake":
         scene.shake_deg = 0.12
+    elif name == "port":
+        scene.scenery = "port"
+        scene.camera = _CAMERA | {"height_m": round(rng.uniform(25, 60)), "pitch_deg": -6.0}
+        scene.ships = _passing(rng, ("motorboat", "sailboat", "tug", *kinds), [300, 390, 520, 900], duration_s)
     return scene
 
 

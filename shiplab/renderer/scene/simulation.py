@@ -16,11 +16,13 @@ from shiplab.media.images import mask_box
 from shiplab.renderer.framing import box_in_frame
 from shiplab.renderer.intake import load_mesh
 from shiplab.renderer.scene.coast import make_scenery
-from shiplab.renderer.scene.scenario import Scenario
+from shiplab.renderer.scene.port import Port
+from shiplab.renderer.scene.scenario import Scenario, ShipPlan
 from shiplab.renderer.scene.solid import Solid
 from shiplab.renderer.scene.stage import Placed, Stage
 from shiplab.renderer.scene.voyage import Motion, Voyage
 from shiplab.renderer.scene.weather import make_weather
+from shiplab.renderer.ships import BUILTIN_SHIPS, builtin_ship
 from shiplab.renderer.silhouette import silhouette
 
 
@@ -69,6 +71,24 @@ class Simulation:
             [self._pose(v.at(share * scenario.duration_s)).range_m for share in (0, 0.5, 1)] for v in self.voyages
         ] or [[600] * 3]
         self.range_m, self._farthest_m = float(np.median(np.array(ranges)[:, 1])), float(np.max(ranges))
+        self._port = self._build_port() if scenario.scenery == "port" else None
+
+    def _build_port(self) -> list[Placed]:
+        """Scenery that leaves every ship's way clear. The ships at its berths join the voyages, and are silent."""
+        rng, duration_s = np.random.default_rng([self.scenario.seed, 3]), self.scenario.duration_s
+        port = Port(self.camera, rng)
+        for voyage in self.voyages:
+            for time_s in np.linspace(0, duration_s, 20):
+                port.claim(self._pose(voyage.at(time_s)), 2 * voyage.mesh.length_m, 4 * voyage.mesh.beam_m, force=True)
+        port.add_shores(1.3 * self._farthest_m + 300)
+        port.add_foreground()
+        port.add_works(6, lambda: builtin_ship(str(rng.choice(BUILTIN_SHIPS)), int(rng.integers(1000))))
+        port.add_seamarks(5)
+        for mesh, pose in port.berthed:
+            east_m, north_m = pose.to_world()[:2, 3]
+            plan = ShipPlan(mesh=mesh.name, east_m=east_m, north_m=north_m, course_deg=pose.heading_deg)
+            self.voyages.append(Voyage(plan, mesh, duration_s))
+        return port.scenery
 
     @staticmethod
     def _pose(motion: Motion) -> Pose:
@@ -121,8 +141,12 @@ class Simulation:
     def __iter__(self) -> Iterator[Moment]:
         scene, camera = self.scenario, self.camera
         weather = make_weather(scene.preset, scene.seed, self.range_m)
-        shore = make_scenery(
-            scene.scenery, 1.3 * self._farthest_m + 300, camera.azimuth_deg or 0, camera.hfov_deg, scene.seed
+        shore = (
+            self._port
+            if self._port is not None
+            else make_scenery(
+                scene.scenery, 1.3 * self._farthest_m + 300, camera.azimuth_deg or 0, camera.hfov_deg, scene.seed
+            )
         )
         margin = math.ceil(4 * math.radians(scene.shake_deg) * camera.matrix[0, 0])
         wide = camera.cropped(-margin, -margin, (camera.image_size[0] + 2 * margin, camera.image_size[1] + 2 * margin))

@@ -226,7 +226,14 @@ class Stage:
         return kept[2]
 
     def _reflect(
-        self, canvas: Canvas, water: np.ndarray, waves: Waves, solid: Solid, to_mirror: np.ndarray, light: tuple, clear: float
+        self,
+        canvas: Canvas,
+        water: np.ndarray,
+        waves: Waves,
+        solid: Solid,
+        to_mirror: np.ndarray,
+        light: tuple,
+        clear: float,
     ) -> None:
         shrink, (width, height) = 3, self.camera.image_size
         whole_blocks = self.camera.cropped(0, 0, (-(-width // shrink) * shrink, -(-height // shrink) * shrink))

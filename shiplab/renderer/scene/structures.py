@@ -48,7 +48,9 @@ def house(yard: Yard, foot: Point, size: Point, rng: np.random.Generator) -> Non
     if rng.random() < 0.7:
         plan = np.array([[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]]) * np.asarray(size) * 0.54
         ridge = plan * ((rng.uniform(0.6, 1), 0.02, 0) if size[0] > size[1] else (0.02, rng.uniform(0.6, 1), 0))
-        yard.skin(np.array([plan, ridge + (0, 0, min(size[:2]) * rng.uniform(0.15, 0.55))]) + eaves, roof, Finish.RIBBED)
+        yard.skin(
+            np.array([plan, ridge + (0, 0, min(size[:2]) * rng.uniform(0.15, 0.55))]) + eaves, roof, Finish.RIBBED
+        )
         yard.box(eaves + (0.2 * size[0], 0, 0), (0.8, 0.8, 0.55 * min(size[:2])), wall)
     else:
         yard.box(eaves, (1.03 * size[0], 1.03 * size[1], 0.4), roof)
@@ -124,7 +126,9 @@ def land(length: float, width: float, tall: float, pixel_m: float, rng: np.rando
         return yard
 
     def spots(count: float) -> np.ndarray:
-        return dry[rng.integers(len(dry), size=int(count))] + rng.normal(0, (length / 128, width / 60, 0), (int(count), 3))
+        return dry[rng.integers(len(dry), size=int(count))] + rng.normal(
+            0, (length / 128, width / 60, 0), (int(count), 3)
+        )
 
     room = min(length * width / 250, length / 3, 260)
     for foot in spots(room * u(0, 1.5) * (rng.random() < 0.75)):
