@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import shiplab
-from shiplab.cli.options import Json, Seed, SegmenterModel
+from shiplab.cli.options import ClassNames, Force, Json, Seed, SegmenterModel
 from shiplab.cli.output import emit, say
 
 app = Typer(help="Learn scale weights, or train a network. Running the same command again resumes.")
@@ -16,6 +16,7 @@ Sources = Annotated[
 ]
 Model = Annotated[str, Option("--output", "-o", metavar="MODEL.onnx")]
 Epochs = Annotated[int | None, Option(help="The recipe's unless given.")]
+Minutes = Annotated[float | None, Option(help="Stop the steps after this long.")]
 Renders = Annotated[int, Option(help="Scenes to render from meshes.")]
 Device = Annotated[str, Option(help="auto, cpu or cuda.")]
 StartFrom = Annotated[str | None, Option(metavar="CHECKPOINT", help="Start from another run's weights.")]
@@ -51,48 +52,73 @@ def segmenter(
     recipe: Annotated[str, Option(help="light, paper (Xception), or waterline (for track).")] = "light",
     encoder: Encoder = None,
     pretrained: Pretrained = True,
+    classes: ClassNames = None,
     epochs: Epochs = None,
+    minutes: Minutes = None,
     batch: Epochs = None,
     renders: Renders = 2000,
     seed: Seed = 0,
     device: Device = "auto",
     start_from: StartFrom = None,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """Train DeepLabV3+ on COCO, YOLO, Labelme or mask labels, or on meshes."""
-    schedule = shiplab.Schedule(epochs, batch, renders, seed, device, start_from, _report)
-    emit(
-        [
-            {
-                "model": shiplab.train_segmenter(
-                    sources or (), output, schedule, recipe=recipe, encoder=encoder, pretrained=pretrained
-                )
-            }
-        ],
-        json,
+    schedule = shiplab.Schedule(epochs, batch, renders, seed, device, start_from, _report, minutes)
+    model = shiplab.train_segmenter(
+        sources or (),
+        output,
+        schedule,
+        recipe=recipe,
+        encoder=encoder,
+        pretrained=pretrained,
+        classes=classes,
+        force=force,
     )
+    emit([{"model": model}], json)
 
 
 @app.command()
 def detector(
     sources: Sources = None,
     output: Model = "detector.onnx",
+    site: Annotated[
+        str | None, Option(metavar="VIDEO_OR_FRAMES", help="Learn a fixed camera's scenery; needs no labels.")
+    ] = None,
+    from_scratch: Annotated[bool, Option("--from-scratch", help="Do not start from the bundled weights.")] = False,
     encoder: Encoder = None,
     pretrained: Pretrained = True,
+    teacher: Annotated[
+        str | None, Option(metavar="MODEL", help="Complete the labels, as with facebook/detr-resnet-50.")
+    ] = None,
+    checker: Annotated[bool, Option("--checker", help="Train a checker too; wants a GPU.")] = False,
+    classes: ClassNames = None,
     epochs: Epochs = None,
+    minutes: Minutes = None,
     batch: Epochs = None,
     renders: Renders = 2000,
     seed: Seed = 0,
     device: Device = "auto",
     start_from: StartFrom = None,
+    force: Force = False,
     json: Json = False,
 ) -> None:
-    """Train the detector on COCO, YOLO, Labelme or mask labels, or on meshes."""
-    schedule = shiplab.Schedule(epochs, batch, renders, seed, device, start_from, _report)
-    emit(
-        [{"model": shiplab.train_detector(sources or (), output, schedule, encoder=encoder, pretrained=pretrained)}],
-        json,
+    """Adapt the detector to a site, to COCO, YOLO, Labelme or mask labels, or to meshes."""
+    schedule = shiplab.Schedule(epochs, batch, renders, seed, device, start_from, _report, minutes)
+    model = shiplab.train_detector(
+        sources or (),
+        output,
+        schedule,
+        site=site,
+        from_scratch=from_scratch,
+        encoder=encoder,
+        pretrained=pretrained,
+        teacher=teacher,
+        checker=checker,
+        classes=classes,
+        force=force,
     )
+    emit([{"model": model}], json)
 
 
 @app.command()
@@ -101,13 +127,16 @@ def dehazer(
     output: Model = "dehazer.onnx",
     method: Annotated[str, Option(help="airlight or e-aod.")] = "airlight",
     epochs: Epochs = None,
+    minutes: Minutes = None,
     batch: Epochs = None,
     renders: Renders = 2000,
     seed: Seed = 0,
     device: Device = "auto",
     start_from: StartFrom = None,
+    force: Force = False,
     json: Json = False,
 ) -> None:
     """Train a dehazer on folders of clear pictures, or on meshes."""
-    schedule = shiplab.Schedule(epochs, batch, renders, seed, device, start_from, _report)
-    emit([{"model": shiplab.train_dehazer(sources or (), output, schedule, method=method)}], json)
+    schedule = shiplab.Schedule(epochs, batch, renders, seed, device, start_from, _report, minutes)
+    model = shiplab.train_dehazer(sources or (), output, schedule, method=method, force=force)
+    emit([{"model": model}], json)

@@ -56,7 +56,7 @@ def _judged(truth: np.ndarray, found: Detections) -> list[tuple[float, bool]]:
 def camera_scores(truths: Sequence[np.ndarray], found: Sequence[Detections]) -> Row:
     """Average precision, and precision and recall at the default score.
 
-    Each truth is (n, 5): a box, and 1 if it is a crowd. Crowds, and ships and boxes under SHORTEST_PX, count neither way.
+    Each truth is (n, 5): a box, and 1 if it is a crowd. Crowds, and what is under SHORTEST_PX, count neither way.
     """
     verdicts = [verdict for truth, one in zip(truths, found, strict=True) for verdict in _judged(truth, one)]
     scores, right = np.reshape(sorted(verdicts, key=lambda verdict: -verdict[0]), (-1, 2)).T

@@ -1,4 +1,4 @@
-"""The detector's and the checker's ONNX files. The detector's keeps its layers' names, so training can go on from it."""
+"""The detector's and the checker's ONNX files. The detector's keeps its layers' names, so training can go on."""
 
 import io
 import tempfile

@@ -17,6 +17,7 @@ from shiplab.media.files import PathLike
 from shiplab.media.guard import claim
 
 LIGHT_ENCODER = "tu-mobilenetv3_large_100.ra_in1k"
+_LABEL_SUFFIXES = (".json", ".yaml", ".yml")
 
 Report = Callable[[int, int, float], None]
 
@@ -109,7 +110,7 @@ def starts_fresh(output: Path, schedule: Schedule) -> bool:
 
 def meshes_among(sources: Sequence[PathLike]) -> list[PathLike]:
     """The sources that are not data sets."""
-    return [source for source in sources if not (Path(source).is_dir() or Path(source).suffix.lower() == ".json")]
+    return [one for one in sources if not (Path(one).is_dir() or Path(one).suffix.lower() in _LABEL_SUFFIXES)]
 
 
 def gather(

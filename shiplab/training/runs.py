@@ -19,8 +19,8 @@ from shiplab.training.runner import (
     Recipe,
     Schedule,
     gather,
-    meshes_among,
     guarded,
+    meshes_among,
     run,
     starts_fresh,
 )

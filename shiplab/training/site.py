@@ -86,7 +86,7 @@ def share_unchanged(grey: np.ndarray, box: np.ndarray, others: Sequence[np.ndarr
 
 
 def settle(found: Detections, unchanged: np.ndarray) -> np.ndarray:
-    """Boxes (n, 5) that end in 1 for ships and 0 for those left open. Scenery is left out, and so becomes background."""
+    """Boxes (n, 5) that end in 1 for ships and 0 for those left open. Scenery is left out, as background."""
     fixed, passing = unchanged >= _FIXED_SHARE, unchanged <= _PASSING_SHARE
     is_ship = found.scores >= np.select([fixed, passing], [_SHIP_IF_FIXED, _SHIP_IF_PASSING], _SHIP_IF_UNSEEN)
     is_scenery = fixed & (found.scores < _SCENERY_BELOW)
