@@ -12,6 +12,7 @@ from torchvision.ops import complete_box_iou_loss
 
 from shiplab.training.album import MAYBE_SHIP, UNKNOWN
 from shiplab.training.checker_network import close_ups
+from shiplab.training.layers import fast_precision
 from shiplab.vision.scales import DETECTOR_STRIDES, SURFACE_STRIDE
 
 _OWNERS = 10
@@ -92,7 +93,7 @@ def _checker_loss(
         moves = (_rows_of(ships, nearest)[..., :4] - boxes) / _sides(boxes).repeat(1, 1, 2)
         placed = overlap > 0.4
         seen = close_ups(images, boxes)
-    with torch.autocast(images.device.type, torch.bfloat16, enabled=images.is_cuda):
+    with fast_precision(images.device.type):
         said = checker(seen).view(*picks.shape, 5)
     wanted = ((overlap - 0.3) / 0.25).clamp(0, 1)
     entropy = functional.binary_cross_entropy_with_logits(said[..., 4], wanted, weight.gather(1, picks).maximum(placed))

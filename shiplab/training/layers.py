@@ -14,6 +14,12 @@ def normalise(rgb: torch.Tensor) -> torch.Tensor:
     return (rgb - 115.0) / 58.0
 
 
+def fast_precision(device: str) -> torch.autocast:
+    """bfloat16 where the hardware has it. Elsewhere it all but stops a CPU."""
+    has_it = torch.cuda.is_bf16_supported() if device == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device, torch.bfloat16, enabled=has_it)
+
+
 def relight(images: torch.Tensor) -> torch.Tensor:
     """Change each image's colour, gamma, haze, exposure and noise at random, on its own device."""
 

@@ -18,6 +18,7 @@ from shiplab.errors import InputError
 from shiplab.media.files import atomic
 from shiplab.training.depthwise import speed_up_depthwise
 from shiplab.training.feeding import BatchAt, batches
+from shiplab.training.layers import fast_precision
 
 _CHECKPOINT_EVERY_S = 60
 _WARM_UP_SHARE = 0.02
@@ -108,7 +109,6 @@ def train(
         if notes.get("settings") != identity:
             raise InputError(f"{checkpoint}: is from a run with other settings. Delete it or choose another output.")
         step, spent_s = int(notes["step"]), float(notes.get("seconds", 0))
-    half = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
     speed_up_depthwise(model)
     model.train()
     for layer in model.modules():
@@ -129,7 +129,7 @@ def train(
             images, *targets = (_on(device, part) for part in batch)
             images = images.permute(0, 3, 1, 2).float()
             images = augment(images) if augment else images
-            with torch.autocast(device.type, torch.bfloat16, enabled=half):
+            with fast_precision(device.type):
                 output = model(images)
             loss = loss_of(output, *targets)
             optimiser.zero_grad()

@@ -15,7 +15,7 @@ from shiplab.media.images import resize
 from shiplab.media.surfaces import LAND, SKY, WATER
 from shiplab.training.album import MAYBE_SHIP, SHIP_BIT, SURFACE_BITS, UNKNOWN, Picture
 from shiplab.training.checker_network import PATCH_PX, dino
-from shiplab.training.layers import normalise
+from shiplab.training.layers import fast_precision, normalise
 from shiplab.vision.hub import HubDetector
 
 _SURE, _POSSIBLE = 0.9, 0.4  # a teacher's scores for a new label, and for a box that counts neither way
@@ -108,7 +108,7 @@ def guess_surfaces(photos: Sequence[Picture], renders: Sequence[Picture], device
 
     def features(pictures: Sequence[Picture]) -> Iterator[torch.Tensor]:
         for images in _batches([(picture, (0, 0, 1, 1)) for picture in pictures], size, device):
-            with torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
+            with fast_precision(device):
                 tokens = trunk.forward_features(images)[:, 1:].float()
             yield from functional.layer_norm(tokens, tokens.shape[2:])
 
