@@ -48,9 +48,9 @@ from .renderer.silhouette import silhouette as silhouette
 from .tracking.outlines import Outliner as Outliner
 from .tracking.trackers import Hit as Hit
 from .tracking.trackers import Tracker as Tracker
+from .training.detector_run import train_detector as train_detector
 from .training.runner import Schedule as Schedule
 from .training.runs import train_dehazer as train_dehazer
-from .training.runs import train_detector as train_detector
 from .training.runs import train_segmenter as train_segmenter
 from .training.viewpoint import train_viewpoint as train_viewpoint
 from .vision.detections import Detections as Detections

@@ -141,6 +141,7 @@ def detect(
     hazy: Annotated[bool, Option(help="Also score hazy and dehazed input.")] = True,
     data: Data = None,
     predictions: Predictions = None,
+    classes: ClassNames = None,
     seed: Seed = 0,
     force: Force = False,
     json: Json = False,
@@ -158,6 +159,7 @@ def detect(
         seed=seed,
         detectors=detector or (),
         hazy=hazy,
+        classes=classes,
     )
 
 

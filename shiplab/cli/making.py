@@ -9,7 +9,8 @@ from shiplab.cli.options import Folder, Force, Json, Quality, Scheduler, Seed, r
 from shiplab.cli.output import emit
 
 _SCENARIOS = (
-    "cloudy, sunny, waves, small-ships, daylight, low-light, crossing, turn, speed-change, head-on, moored or shake"
+    "cloudy, sunny, waves, small-ships, daylight, low-light, crossing, turn, speed-change, head-on, moored, shake"
+    " or port"
 )
 
 
@@ -48,6 +49,9 @@ def dataset(
     output: Folder = "dataset",
     size: Annotated[tuple[int, int], Option(metavar="W H")] = (1280, 720),
     validation: Annotated[float, Option(help="Share of the scenes in the val split.")] = 0.1,
+    view: Annotated[
+        str, Option(help="ship, shore (piers, marinas and small craft from 10 to 80 m up) or mixed.")
+    ] = "ship",
     quality: Quality = "standard",
     seed: Seed = 0,
     scheduler: Scheduler = None,
@@ -63,6 +67,7 @@ def dataset(
             format=format,
             size=size,
             validation=validation,
+            view=view,
             quality=quality,
             seed=seed,
             force=force,

@@ -101,15 +101,16 @@ def dehaze(
 def segment(
     inputs: Pictures,
     segmenter: SegmenterModel = None,
+    water: Annotated[bool, Option("--water", help="Mark the water, not the ships.")] = False,
     output: Folder = "masks",
     scheduler: Scheduler = None,
     fps: Fps = None,
     force: Force = False,
     json: Json = False,
 ) -> None:
-    """Write a mask of the ships."""
+    """Write a mask of the ships, or of the water."""
     with running_on(scheduler):
-        emit(shiplab.segment(inputs, output, segmenter=segmenter, fps=fps, force=force), json)
+        emit(shiplab.segment(inputs, output, segmenter=segmenter, water=water, fps=fps, force=force), json)
 
 
 def detect(

@@ -140,3 +140,30 @@ def dehazer(
     schedule = shiplab.Schedule(epochs, batch, renders, seed, device, start_from, _report, minutes)
     model = shiplab.train_dehazer(sources or (), output, schedule, method=method, force=force)
     emit([{"model": model}], json)
+
+
+@app.command()
+def viewpoint(
+    sources: Sources = None,
+    output: Model = "viewpoint.onnx",
+    aspects: Annotated[
+        str | None, Option(metavar="ASPECTS.csv", help="image and aspect_deg, for any photos whose aspect is known.")
+    ] = None,
+    pretrained: Pretrained = True,
+    classes: ClassNames = None,
+    epochs: Epochs = None,
+    minutes: Minutes = None,
+    batch: Epochs = None,
+    renders: Annotated[int, Option(help="Views to render; each takes 0.4 MB of memory.")] = 2000,
+    seed: Seed = 0,
+    device: Device = "auto",
+    start_from: StartFrom = None,
+    force: Force = False,
+    json: Json = False,
+) -> None:
+    """Train the network that reads aspect from appearance, on built-in ships, your meshes and your photos."""
+    schedule = shiplab.Schedule(epochs, batch, renders, seed, device, start_from, _report, minutes)
+    model = shiplab.train_viewpoint(
+        sources or (), output, schedule, aspects=aspects, pretrained=pretrained, classes=classes, force=force
+    )
+    emit([{"model": model}], json)

@@ -17,11 +17,20 @@ from shiplab.media.images import write_image
 from shiplab.renderer.intake import as_mesh
 from shiplab.renderer.mesh import ShipMesh
 from shiplab.renderer.mesh_files import MESH_SUFFIXES
-from shiplab.renderer.scene.shots import random_shot
+from shiplab.renderer.scene.shots import random_shot, shore_shot
 from shiplab.renderer.scene.stage import QUALITIES
 
 _LEAST_PIXELS = 8
-_ALL_FILES = ("data.yaml", "annotations/*", "train/*", "val/*", "truth/*", "images/*/*.jpg", "labels/*/*.txt")
+_ALL_FILES = (
+    "data.yaml",
+    "annotations/*",
+    "train/*",
+    "val/*",
+    "truth/*",
+    "images/*/*.jpg",
+    "labels/*/*.txt",
+    "surfaces/*/*.png",
+)
 
 
 def dataset(
@@ -33,15 +42,18 @@ def dataset(
     size: tuple[int, int] = (1280, 720),
     validation: float = 0.1,
     quality: str = "standard",
+    view: str = "ship",
     seed: int = 0,
     force: bool = False,
 ) -> Path:
     """Render `count` scenes of the meshes, or of random built-in ships, into a folder. Running it again resumes.
 
-    The last `validation` share of the scenes forms the `val` split.
+    The last `validation` share of the scenes forms the `val` split. `view` is `ship`, `shore` for a shore camera's
+    surroundings, or `mixed`.
     """
     check_range("--count", count, 1, 1_000_000)
     check_choice("--format", format, ("coco", "yolo"))
+    check_choice("--view", view, ("ship", "shore", "mixed"))
     check_choice("--quality", quality, QUALITIES)
     check_range("--validation", validation, 0, 0.9)
     check_range("--seed", seed, 0)
@@ -64,24 +76,30 @@ def dataset(
         "seed": seed,
     }
     settings["meshes"] = [ship.fingerprint for ship in ships]
+    if view != "ship":  # so that folders made before there was a choice resume
+        settings["view"] = view
     first_held_out = max(1, count - int(np.ceil(validation * count)))
 
-    def files_of(index: int) -> tuple[Path, Path, Path]:
-        """A scene's image, its truth, and where YOLO's label goes."""
+    def files_of(index: int) -> tuple[Path, ...]:
+        """A scene's image, its truth, and where YOLO's label and its surfaces go."""
         split = "train" if index < first_held_out else "val"
         stem = f"{index:06d}"
         image = folder / (f"images/{split}" if format == "yolo" else split) / f"{stem}.jpg"
-        return image, folder / "truth" / f"{stem}.json", folder / "labels" / split / f"{stem}.txt"
+        text, surfaces = folder / "labels" / split / f"{stem}.txt", folder / "surfaces" / split / f"{stem}.png"
+        return image, folder / "truth" / f"{stem}.json", text, surfaces
 
     def scene(index: int) -> CocoImage:
-        image, truth, text = files_of(index)
+        image, truth, text, surfaces = files_of(index)
         if not (truth.exists() and image.exists()):
-            shot = random_shot(ships, size, np.random.default_rng([seed, index]), quality)
+            draw = shore_shot if view == "shore" or (view == "mixed" and index % 2) else random_shot
+            shot = draw(ships, size, np.random.default_rng([seed, index]), quality)
             masks = {ship: shot.frame.owner == ship + 1 for ship in range(len(shot.poses))}
             masks = {ship: mask for ship, mask in masks.items() if np.count_nonzero(mask) >= _LEAST_PIXELS}
             write_image(image, shot.frame.image)
             if format == "yolo":
                 write_yolo(text, masks.values())
+                assert shot.frame.surfaces is not None
+                write_image(surfaces, shot.frame.surfaces)
             records = [
                 {
                     "name": shot.names[ship],
@@ -100,7 +118,7 @@ def dataset(
     instances = {split: folder / "annotations" / f"instances_{split}.json" for split in splits}
     outputs = chain(
         [folder / "data.yaml"] if format == "yolo" else instances.values(),
-        (path for index in range(count) for path in files_of(index)[: 3 if format == "yolo" else 2]),
+        (path for index in range(count) for path in files_of(index)[: 4 if format == "yolo" else 2]),
     )
     with claim_run("dataset", folder, "dataset.json", settings, outputs, leftovers=_ALL_FILES, force=force):
         entries = run(scene, range(count), "Rendering scenes")

@@ -21,6 +21,7 @@ from shiplab.vision.degradation import Degradation
 from shiplab.vision.dehazers import make_dehazer
 from shiplab.vision.enhancement import STEPS, enhance_image
 from shiplab.vision.segmenter import Segmenter, load_segmenter, paste
+from shiplab.vision.water import find_surfaces
 
 Source = Inputs | np.ndarray  # an array gives an array back, and paths give a list of `Written`
 Change = Callable[[VideoFrame], np.ndarray]
@@ -153,10 +154,22 @@ def segment(
     output: PathLike = "masks",
     *,
     segmenter: PathLike | Segmenter | None = None,
+    water: bool = False,
     fps: float | None = None,
     force: bool = False,
 ) -> Any:
-    """Mark every ship with 255 on 0, at the input's size."""
+    """Mark every ship, or else the `water`, with 255 on 0, at the input's size."""
+    if water and segmenter is not None:
+        raise InputError("--water uses the bundled detector's mask. Leave out --segmenter.")
+    if water:
+        return _convert(
+            "segment",
+            inputs,
+            output,
+            lambda index, path: lambda frame: (find_surfaces(frame.image).water() > 127) * np.uint8(255),
+            fps,
+            force,
+        )
     find = load_segmenter(segmenter, both_ways=True)
     return _convert(
         "segment",

@@ -1,6 +1,7 @@
 """The detector's and the checker's ONNX files. The detector's keeps its layers' names, so training can go on."""
 
 import io
+import math
 import tempfile
 import warnings
 from pathlib import Path
@@ -15,7 +16,8 @@ from shiplab.training.checker_network import CheckerNetwork
 from shiplab.training.detector_network import DetectorNetwork
 from shiplab.vision.scales import CHECK_PX
 
-_PACKED_FROM = 12_000  # values in a layer; smaller layers are the sensitive ones, and cost little
+_PACKED_FROM = 3_500  # values in a layer; smaller layers are the sensitive ones, and cost little
+_HALVED_FROM = 200
 _FORMAT_VERSION = "1"
 
 
@@ -44,15 +46,22 @@ def _save(network: onnx.ModelProto, path: Path, notes: dict[str, str]) -> None:
 
 
 def _pack(graph: onnx.GraphProto) -> None:
-    """Store large layers as bytes with a scale a channel. onnxruntime restores them once, on loading."""
+    """Store large layers as bytes with a scale a channel, and others in half. onnxruntime restores them on loading."""
     for tensor in list(graph.initializer):
         name, values = tensor.name, numpy_helper.to_array(tensor)
-        if values.ndim == 4 and values.size >= _PACKED_FROM:
-            scale = np.maximum(np.abs(values).max((1, 2, 3), keepdims=True), np.float32(1e-12)) / np.float32(127)
+        if values.dtype == np.float32 and values.ndim in (2, 4) and values.size >= _PACKED_FROM:
+            scale = np.maximum(
+                np.abs(values).max(tuple(range(1, values.ndim)), keepdims=True), np.float32(1e-12)
+            ) / np.float32(127)
             tensor.CopyFrom(numpy_helper.from_array(np.rint(values / scale).astype(np.int8), f"{name}:bytes"))
             graph.initializer.append(numpy_helper.from_array(scale, f"{name}:scale"))
             graph.node.insert(0, helper.make_node("Mul", [f"{name}:whole", f"{name}:scale"], [name]))
             graph.node.insert(0, helper.make_node("Cast", [tensor.name], [f"{name}:whole"], to=onnx.TensorProto.FLOAT))
+        elif values.dtype == np.float32 and values.size >= _HALVED_FROM and not name.endswith(("_scale", "_var")):
+            tensor.CopyFrom(numpy_helper.from_array(values.astype(np.float16), f"{name}:half"))
+            graph.node.insert(0, helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))
+    for node in graph.node:
+        node.name = ""
 
 
 def write_detector(model: DetectorNetwork, path: Path, notes: dict[str, str]) -> None:
@@ -66,11 +75,12 @@ def read_detector(path: Path, model: DetectorNetwork) -> None:
     """Load the weights of a file from `write_detector` into a network of the same kind."""
     graph = onnx.load(path).graph
     stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    stored |= {n.output[0]: stored[n.input[0]] for n in graph.node if n.op_type == "Identity" and n.input[0] in stored}
+    for node in graph.node:
+        if node.op_type in ("Identity", "Cast", "Mul") and all(name in stored for name in node.input):
+            stored[node.output[0]] = math.prod(stored[name].astype(np.float32) for name in node.input)
     for name, tensor in model.state_dict().items():
         if tensor.is_floating_point() and not name.startswith("checker."):
-            values = stored[name] if name in stored else stored[f"{name}:bytes"] * stored[f"{name}:scale"]
-            tensor.copy_(torch.tensor(values))
+            tensor.copy_(torch.tensor(stored[name]))
 
 
 def write_checker(model: CheckerNetwork, path: Path, notes: dict[str, str]) -> None:

@@ -62,8 +62,8 @@ def site_frames(site: PathLike) -> list[np.ndarray]:
 def same_views(greys: Sequence[np.ndarray]) -> np.ndarray:
     """Which pairs of different frames show the same view, by the detail in them. Some cameras tour several."""
     small = [resize(grey, (320, 180)).astype(np.float32) for grey in greys]
-    detail = np.array([cv2.GaussianBlur(np.abs(cv2.Sobel(one, -1, 1, 0)), (0, 0), 1).ravel() for one in small])
-    detail -= detail.mean(1, keepdims=True)
+    detail = np.array([cv2.GaussianBlur(np.abs(cv2.Sobel(one, -1, 1, 0)), (0, 0), 1) for one in small])
+    detail = (detail - detail.mean(2, keepdims=True)).reshape(len(greys), -1)  # any two views share a band of shore
     detail /= np.linalg.norm(detail, axis=1, keepdims=True) + 1e-6
     shapes = np.array([grey.shape for grey in greys])
     return (detail @ detail.T > _SAME_VIEW) & (shapes[:, None] == shapes).all(2) & ~np.eye(len(greys), dtype=bool)

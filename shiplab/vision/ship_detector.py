@@ -19,13 +19,13 @@ from shiplab.vision.water import Surfaces
 
 _CANDIDATE_SCORE = 0.05
 _MOST_CHECKED = 64
-_MOST_ZOOM = 1.0
 _WATER_CHANCE = 0.15  # rows with less are not looked at closely
 _DRY_SHARE = 0.5  # of its score is left to a box with no water near it
 _CHECKER_SHARE = 0.5
-_MOVE_SHARE = 0.5
-_SURVEY_S = 1.0
-_VERDICT_S = 3.0
+_SURVEY_S = 2.0
+_FOLLOWED_PX = 48  # between surveys, the frame is shrunk until the smallest ship is this long
+_LEAST_DETAIL = 0.6
+_VERDICT_S = 4.0
 _SAME_SHIP_IOU = 0.5
 
 Judge = Callable[[np.ndarray], np.ndarray]
@@ -97,12 +97,12 @@ class ShipDetector:
         surfaces = Surfaces.of(logits[0], seen, size) if logits else None
         return _Look(Detections(boxes, _chance(cells[:, 4])), features, surfaces, scale, rows.start)
 
-    def candidates(self, frame: np.ndarray, least_score: float, rows: range | None = None) -> Detections:
+    def _candidates(self, frame: np.ndarray, least_score: float, rows: range | None, detail: float) -> Detections:
         """The boxes in a frame, or in some of its rows, before the checker has seen them."""
         pixels, everywhere = frame[..., 0].size, range(len(frame))
         whole = fine = self._look(frame, rows or everywhere, (WHOLE_PIXELS / pixels) ** 0.5, least_score)
         boxes, scores, weights = whole.found.boxes, whole.found.scores, whole.found.scores**2
-        scale = min((FINE_PIXELS / pixels) ** 0.5, _MOST_ZOOM)
+        scale = min((FINE_PIXELS / pixels) ** 0.5, detail)
         if scale > 1.3 * whole.scale:
             if not rows and whole.surfaces and (wet := whole.surfaces.water_rows(_WATER_CHANCE)):
                 tallest = round(0.5 * FINE_LARGEST_PX / scale)
@@ -115,24 +115,30 @@ class ShipDetector:
             scores = scores * (_DRY_SHARE + (1 - _DRY_SHARE) * np.minimum(water / _WATER_CHANCE, 1))
         return Detections(boxes, scores, fine.appearances(boxes))
 
-    def find(self, frame: np.ndarray, least_score: float, rows: range | None, judge: Judge | None) -> Detections:
-        """The ships that score at least this, the surest first. `judge` gives the checker's verdict on a box."""
-        found = self.candidates(frame, min(least_score, _CANDIDATE_SCORE), rows)
+    def find(
+        self, frame: np.ndarray, least_score: float, judge: Judge | None, rows: range | None = None, detail: float = 1.0
+    ) -> Detections:
+        """The ships that score at least this, the surest first. `judge` gives the checker's verdict on a box.
+
+        `rows` limits the search, and `detail` the scale of the close look.
+        """
+        found = self._candidates(frame, min(least_score, _CANDIDATE_SCORE), rows, detail)
         found = found.select(np.argsort(-found.scores, kind="stable"))
         boxes, scores = found.boxes.copy(), found.scores.copy()
         hopeful = np.flatnonzero(scores ** (1 - _CHECKER_SHARE) >= least_score)[:_MOST_CHECKED]
         for index in hopeful if judge else ():
+            assert judge
             verdict = judge(boxes[index].copy())
             belief = _chance(verdict[4])
             scores[index] = scores[index] ** (1 - _CHECKER_SHARE) * belief**_CHECKER_SHARE
-            boxes[index] += _MOVE_SHARE * belief * verdict[:4] * np.tile(boxes[index, 2:] - boxes[index, :2], 2)
+            boxes[index] += belief * verdict[:4] * np.tile(boxes[index, 2:] - boxes[index, :2], 2)
         boxes, scores = merge_boxes(boxes, scores, np.zeros(len(boxes)), frame, least_score)
         sources = overlaps(boxes, found.boxes).argmax(1) if len(boxes) else np.zeros(0, int)
         return Detections(boxes, scores, found.select(sources).features)
 
     def __call__(self, image: np.ndarray, least_score: float = DEFAULT_SCORE) -> Detections:
         """The ships in an RGB uint8 image that score at least this, the surest first."""
-        return self.find(image, least_score, None, self.checker and partial(check, self.checker, image))
+        return self.find(image, least_score, self.checker and partial(check, self.checker, image))
 
 
 class _Watcher:
@@ -146,7 +152,7 @@ class _Watcher:
         self._survey_every = max(round(_SURVEY_S / step_s), 1)
         self._verdict_calls = _VERDICT_S / step_s
         self._calls = 0
-        self._lately: deque[np.ndarray] = deque(maxlen=2 * self._survey_every)
+        self._lately: deque[np.ndarray] = deque(maxlen=self._survey_every + 1)
         self._verdicts = np.zeros((0, 10))  # a box, the verdict on it, and the call that gave it
 
     def _judge(self, checker: Network, image: np.ndarray, box: np.ndarray) -> np.ndarray:
@@ -158,13 +164,14 @@ class _Watcher:
         return verdict
 
     def __call__(self, image: np.ndarray, least_score: float = DEFAULT_SCORE) -> Detections:
-        rows = None
+        rows, detail = None, 1.0
         if self._calls % self._survey_every and len(boxes := np.concatenate(self._lately)):
             margin = 0.04 * len(image) + 0.3 * (boxes[:, 3] - boxes[:, 1])
             rows = range(len(image))[max(int(np.min(boxes[:, 1] - margin)), 0) : int(np.max(boxes[:, 3] + margin)) + 1]
+            detail = float(np.clip(_FOLLOWED_PX / _longer_sides(boxes).min(), _LEAST_DETAIL, 1))
         self._verdicts = self._verdicts[self._calls - self._verdicts[:, 9] < self._verdict_calls]
         checker = self._detector.checker
-        found = self._detector.find(image, least_score, rows, checker and partial(self._judge, checker, image))
+        found = self._detector.find(image, least_score, checker and partial(self._judge, checker, image), rows, detail)
         self._calls += 1
         self._lately.append(found.boxes)
         return found

@@ -17,6 +17,7 @@ def view(seed, boat_x=None):
     grey[:100] = 200
     grey[:60] = cv2.resize(np.random.default_rng(seed).integers(0, 255, (6, 32), np.uint8), (320, 60), interpolation=0)
     grey[90:108, 50:56] = 10
+    grey = np.roll(grey, 25 * seed, 1)
     if boat_x:
         grey[94:104, boat_x : boat_x + 20] = 20
     return grey

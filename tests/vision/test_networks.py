@@ -18,9 +18,9 @@ def found_overlap(records, frame):
 
 
 def test_bundled_weights_are_small():
-    assert {path.stem: path.stat().st_size < 12e6 for path in BUNDLED.glob("*.onnx")} == dict.fromkeys(
-        ("aod", "dehazer", "detector", "segmenter", "waterline"), True
-    )
+    sizes = {path.stem: path.stat().st_size for path in BUNDLED.glob("*.onnx")}
+    assert sizes.keys() == {"aod", "dehazer", "detector", "detector.checker", "segmenter", "viewpoint", "waterline"}
+    assert sum(sizes.values()) <= 60e6
 
 
 @pytest.mark.parametrize(("faults", "least"), [({"jpeg": 95}, 0.92), ({"noise": 0.4}, 0.75), ({"droplets": 0.15}, 0.8)])

@@ -47,7 +47,7 @@ def test_a_held_frame_gives_video_the_ships_of_the_still_with_one_check_each(sce
     monkeypatch.setattr(ship_detector, "check", lambda *given: checks.append(1) or check(*given))
     still = load_detector()(scene[2].image, 0.4)
     once = len(checks)
-    watcher = ship_detector.for_video(load_detector(), 0.5)
+    watcher = ship_detector.for_video(load_detector(), 1.0)
     seen = [watcher(scene[2].image, 0.4) for _ in range(3)]
     assert len(still) and [len(found) for found in seen] == [len(still)] * 3
     assert seen[2].boxes == pytest.approx(still.boxes) and seen[2].scores == pytest.approx(still.scores)

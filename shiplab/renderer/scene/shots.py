@@ -132,9 +132,6 @@ def shore_shot(
     return Shot(frame, port.camera, preset, [mesh.name for mesh, _, _ in fleet], [pose for _, pose, _ in fleet])
 
 
-VIEWS = {"ship": random_shot, "shore": shore_shot}
-
-
 def dress_stage(
     mesh: ShipMesh,
     camera: Camera,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
-from shiplab.formats.ais import nmea_lines
+from shiplab.ais.nmea import nmea_lines
 from shiplab.geometry.angles import wrap_360
 from shiplab.geometry.site import KNOT_M_S, to_geographic
 from shiplab.renderer.mesh import ShipMesh
