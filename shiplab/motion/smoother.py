@@ -5,12 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.interpolate import BSpline
-from scipy.optimize import least_squares
 
 KNOT_S = 2.0
 HEAVY_TAILS = 6.0  # degrees of freedom
-_ROUNDS = 30
-_SETTLED = 1e-3  # a round that lowers the cost by less than this share is the last
+_ROUNDS = 14
 _STIFFNESS = 30.0
 POSE, MOTION = (0, 1, 2), (2, 3, 4)  # parts of a state
 _STEPS = (1e-3, 1e-3, 1e-5, 1e-4, 1e-4)  # for slopes in east, north, heading and the two velocities
@@ -63,43 +61,61 @@ class Path:
     ) -> tuple[np.ndarray, np.ndarray, float]:
         """Minimise the terms and the rows of `linear @ x - targets`. Returns x, its covariance and the cost.
 
-        Every residual follows Student's t; `tails` are the linear rows' degrees of freedom.
+        Every residual follows Student's t; `tails` are the linear rows' degrees of freedom. SciPy's solver is no
+        quicker here, and its trust region leads a slow ship to a wrong minimum.
         """
         bases = [[(self.basis(t), self.basis(t, 1)) for t in term.times] for term in terms]
-        pairs = list(zip(terms, bases, strict=True))
-        worths = [(np.ones(self._of(x, term, own).shape).T * np.transpose(term.worth)).T.ravel() for term, own in pairs]
-        worth = np.concatenate([*worths, np.ones(len(linear))])
+        first = 3 * self.count
+        worth = np.concatenate(
+            [
+                np.broadcast_to(np.atleast_2d(np.transpose(term.worth)).T, self._of(x, term, b).shape).ravel()
+                for term, b in zip(terms, bases, strict=True)
+            ]
+            + [np.ones(len(linear))]
+        )
+
         tails = np.append(np.full(len(worth) - len(linear), HEAVY_TAILS), tails)
 
         def residuals(at: np.ndarray) -> np.ndarray:
             return np.nan_to_num(
-                np.concatenate([*(self._of(at, *pair).ravel() for pair in pairs), linear @ at - targets])
+                np.concatenate(
+                    [self._of(at, term, b).ravel() for term, b in zip(terms, bases, strict=True)]
+                    + [linear @ at - targets]
+                )
             )
 
-        def slopes(at: np.ndarray) -> np.ndarray:
-            return np.nan_to_num(np.vstack([*(self._slopes(at, *pair) for pair in pairs), linear]))
+        def cost_of(values: np.ndarray) -> float:
+            return float(worth @ (tails * np.log1p(values**2 / tails))) / 2
 
-        def loss(squares: np.ndarray) -> np.ndarray:
-            return np.array([worth * tails * np.log1p(squares / tails), worth / (1 + squares / tails), 0 * squares])
-
-        fit = least_squares(residuals, x, slopes, loss=loss, x_scale="jac", ftol=_SETTLED, max_nfev=_ROUNDS)
-        return fit.x, np.linalg.inv(fit.jac.T @ fit.jac + 1e-12 * np.eye(len(x))), float(fit.cost)
+        values, damping = residuals(x), 1e-7
+        for _ in range(_ROUNDS):
+            slopes = np.nan_to_num(
+                np.vstack([self._slopes(x, term, b, first) for term, b in zip(terms, bases, strict=True)] + [linear])
+            )
+            weighted = slopes.T * (worth / (1 + values**2 / tails))
+            normal, cost = weighted @ slopes, cost_of(values)
+            for _ in range(7):
+                trial = x - np.linalg.solve(normal + np.diag(damping * np.diag(normal) + 1e-12), weighted @ values)
+                if cost_of(trial_values := residuals(trial)) <= cost:
+                    x, values, damping = trial, trial_values, damping / 10
+                    break
+                damping = max(damping * 20, 1e-7)
+            if cost - cost_of(values) < 0.02:
+                break
+        return x, np.linalg.inv(normal + 1e-12 * np.eye(len(x))), cost_of(values)
 
     def _of(self, x: np.ndarray, term: Term, bases: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         return term.residuals(*(self.states(x, pair) for pair in bases), x[3 * self.count :])
 
-    def _slopes(self, x: np.ndarray, term: Term, bases: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-        first = 3 * self.count
-        states = [self.states(x, pair) for pair in bases]
-        constants = x[first:]
+    def _slopes(self, x: np.ndarray, term: Term, bases: list[tuple[np.ndarray, np.ndarray]], first: int) -> np.ndarray:
+        states, constants = [self.states(x, pair) for pair in bases], x[first:]
         here = term.residuals(*states, constants)
         slopes = np.zeros((*here.shape, len(x)))
         for which, pair in enumerate(bases):
             for part in term.parts:
                 step = _STEPS[part]
                 nudged = [state + step * np.eye(5)[part] * (k == which) for k, state in enumerate(states)]
-                change = (term.residuals(*nudged, constants) - here) / step
-                at = part % 3 * self.count
+                change, at = (term.residuals(*nudged, constants) - here) / step, part % 3 * self.count
                 slopes[..., at : at + self.count] += change[..., None] * pair[part // 3][:, None]
         for index in term.constants:
             nudge = 1e-5 * (np.arange(len(constants)) == index)
