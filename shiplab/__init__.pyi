@@ -57,5 +57,6 @@ from .vision.detections import Detections as Detections
 from .vision.detections import Detector as Detector
 from .vision.viewpoint import AspectBelief as AspectBelief
 from .vision.viewpoint import Viewpoint as Viewpoint
+from .vision.water import find_surfaces as find_surfaces
 
 __version__: str

@@ -13,18 +13,16 @@ from shiplab.formats.labels import LabelledImage
 from shiplab.formats.tables import read_table, required_number
 from shiplab.media.executor import imap, run
 from shiplab.media.files import PathLike
-from shiplab.media.guard import claim
 from shiplab.media.images import as_image
 from shiplab.renderer.intake import as_mesh
 from shiplab.training.runner import (
     AS_THE_RECIPE,
     Recipe,
     Schedule,
-    checkpoint_of,
     device_of,
     fit,
+    guarded,
     meshes_among,
-    prepare,
     starts_fresh,
 )
 from shiplab.training.viewpoint_views import VIEWS_A_SHIP, View, photo_views, render_views
@@ -71,12 +69,10 @@ def train_viewpoint(
     the data sets among them. `aspects` is a CSV of `image` and `aspect_deg` for any photos whose aspect is known.
     """
     check_range("--renders", schedule.renders, 1, _MOST_RENDERS)
-    output = prepare(output, schedule)
-    from shiplab.training.viewpoint_batches import ViewBatches
-    from shiplab.training.viewpoint_network import ViewpointLoss, ViewpointModel, export_viewpoint
+    with guarded("viewpoint", output, schedule, (sources, aspects), force) as output:
+        from shiplab.training.viewpoint_batches import ViewBatches
+        from shiplab.training.viewpoint_network import ViewpointLoss, ViewpointModel, export_viewpoint
 
-    inputs = (sources, aspects, schedule.start_from)
-    with claim("train viewpoint", [output], updates=[checkpoint_of(output)], inputs=inputs, force=force):
         named = meshes_among(sources)
         meshes = [as_mesh(source) for source in named]
         photos = _photos((source for source in sources if source not in named), aspects, classes)
