@@ -10,6 +10,12 @@ import cv2
 import numpy as np
 from scipy.ndimage import map_coordinates, maximum_filter1d
 
+from shiplab.vision.water import Surfaces, find_surfaces
+
+_MASK_REACH = 0.035  # of the picture's height: how far the water mask's edge may lie from the real one
+_MASK_SIGMA = 0.02  # the same: how well it places a horizon that shows no edge
+_SOFT_SIGMA = 0.007  # the same: how well a soft or doubled edge does
+_LEAST_MASKED = 0.7  # of the water's far edge, for a horizon that only the mask vouches for
 _STRIPS = 96  # the picture is averaged across each, which takes out waves and noise
 _LEAST_STEP = 2.5  # in grey levels
 _SKY_HEIGHT = 1 / 12  # of the picture's: how far up the sky must be free of edges, as a bank's skyline is one
@@ -40,6 +46,16 @@ class Horizon:
     sigma_px: float
 
 
+@dataclass(frozen=True, slots=True)
+class _Edges:
+    """Where a picture darkens downwards. A skyline is the largest step above a pixel, as a share of its own."""
+
+    pixels: np.ndarray
+    steps: np.ndarray
+    skylines: np.ndarray
+    is_open: np.ndarray  # whether what lies above looks like sky
+
+
 def _beside(values: np.ndarray, near: int, far: int) -> np.ndarray:
     """For each row, the largest value from `near` to `far` rows below it, or above it if they are negative."""
     size = abs(far - near) + 1
@@ -49,11 +65,7 @@ def _beside(values: np.ndarray, near: int, far: int) -> np.ndarray:
     return np.asarray(largest[first : first + len(values)])
 
 
-def _edges(image: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Pixels (n, 2) where the picture darkens downwards.
-
-    With each come its step, whether open sky lies above it, and the largest step above it as a share of its own.
-    """
+def _edges(image: np.ndarray) -> _Edges:
     height, width = image.shape[:2]
     size = (min(_STRIPS, width), height)
     strips = cv2.GaussianBlur(cv2.resize(image.astype(np.float32), size, interpolation=cv2.INTER_AREA), (1, 5), 1)
@@ -78,7 +90,8 @@ def _edges(image: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.nd
     )
     above, below = step[rows - 1, columns], step[rows + 1, columns]
     between = 0.5 * (above - below) / np.minimum(above - 2 * own + below, -1e-6)
-    return np.column_stack([(columns + 0.5) * width / size[0] - 0.5, rows + between]), own, is_open, skyline
+    pixels = np.column_stack([(columns + 0.5) * width / size[0] - 0.5, rows + between])
+    return _Edges(pixels, own, skyline, is_open)
 
 
 def _below_best_curve(points: np.ndarray, among: np.ndarray, width: int) -> np.ndarray:
@@ -120,20 +133,54 @@ def _sharpened(image: np.ndarray, points: np.ndarray) -> Horizon | None:
     return Horizon(points + (0, middles[peak]), scale * 0.25 * max(width_px / _CRISP_PX, 1) ** 2)
 
 
-def find_horizon(image: np.ndarray) -> Horizon | None:
-    """The horizon of an RGB image, or None where land or haze hides it."""
+def _horizon_among(image: np.ndarray, edges: _Edges, is_open: np.ndarray) -> Horizon | None:
+    """The horizon, if the edges that are taken to have open sky above them make one."""
     height, width = image.shape[:2]
-    points, steps, is_open, skyline = _edges(image)
+    points = edges.pixels
     below = _below_best_curve(points, is_open, width)
     found = (np.abs(below) < 1) & is_open
     if found.sum() < max(_LEAST_COVER * _STRIPS, _LEAST_OPEN * np.sum(np.abs(below) < 1)):
         return None
-    if np.ptp(points[found, 0]) < _LEAST_SPREAD * width or np.median(skyline[found]) > _FAINT_SKYLINE:
+    if np.ptp(points[found, 0]) < _LEAST_SPREAD * width or np.median(edges.skylines[found]) > _FAINT_SKYLINE:
         return None
     is_uncovered = ~np.isin(points[:, 0], points[np.abs(below) < 1.5, 0])
     if np.sum(is_open & is_uncovered & (below > 1.5) & (below < height * _SKY_HEIGHT)) > _MOST_BELOW * found.sum():
         return None
     rival = (np.abs(_below_best_curve(points, is_open & ~found, width)) < 1) & is_open & ~found
-    if rival.sum() >= _LEAST_COVER * _STRIPS and steps[rival].sum() > _RIVAL * steps[found].sum():
+    if rival.sum() >= _LEAST_COVER * _STRIPS and edges.steps[rival].sum() > _RIVAL * edges.steps[found].sum():
         return None
     return _sharpened(image, points[found])
+
+
+def _under_sky(points: np.ndarray, surfaces: Surfaces) -> np.ndarray:
+    """Which points lie on the water's far edge with sky above it, by the water mask."""
+    edge, is_horizon = surfaces.far_edge()
+    if not len(edge) or not len(points):
+        return np.zeros(len(points), bool)
+    nearest = np.abs(points[:, :1] - edge[:, 0]).argmin(1)
+    apart_px = np.linalg.norm(points - edge[nearest], axis=1)
+    return np.asarray(is_horizon[nearest] & (apart_px < _MASK_REACH * surfaces.size[1]))
+
+
+def find_horizon(image: np.ndarray) -> Horizon | None:
+    """The horizon of an RGB image, or None where land or haze hides it.
+
+    The water mask says where sea meets sky, and the picture's own edge says exactly where.
+    """
+    edges = _edges(image)
+    return _horizon_among(image, edges, edges.is_open & _under_sky(edges.pixels, find_surfaces(image)))
+
+
+def rough_horizon(image: np.ndarray) -> Horizon | None:
+    """A horizon too hazy or cluttered for `find_horizon`, with a wide sigma. It is for a user who will look at it."""
+    height, width = image.shape[:2]
+    surfaces = find_surfaces(image)
+    masked, is_horizon = surfaces.far_edge()
+    if not len(masked) or is_horizon.mean() < _LEAST_MASKED or np.ptp(masked[is_horizon, 0]) < _LEAST_SPREAD * width:
+        return None
+    edges = _edges(image)
+    among = _under_sky(edges.pixels, surfaces) & (edges.skylines < 1)
+    found = among & (np.abs(_below_best_curve(edges.pixels, among, width)) < 1)
+    if found.sum() >= 2 * _LEAST_COVER * _STRIPS:
+        return Horizon(edges.pixels[found], _SOFT_SIGMA * height)
+    return Horizon(masked[is_horizon], _MASK_SIGMA * height)

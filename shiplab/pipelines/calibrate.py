@@ -11,7 +11,7 @@ from shiplab.ais.files import read_ais
 from shiplab.ais.reports import AisLog
 from shiplab.ais.store import AisStore
 from shiplab.calibration.evidence import Evidence, Landmarks, SeenHorizon
-from shiplab.calibration.horizon import find_horizon
+from shiplab.calibration.horizon import find_horizon, rough_horizon
 from shiplab.calibration.marks import Clicks, read_points
 from shiplab.calibration.overlay import draw_overlay
 from shiplab.calibration.ships import LONGEST_OFFSET_S, ShipSolution, solve_with_ships
@@ -164,9 +164,16 @@ def calibrate(
             evidence.append(read_points(points, prior.camera))
         if horizon and frame and (seen := find_horizon(frame.image)):
             evidence.append(SeenHorizon(seen, prior.camera))
+        elif horizon and frame and (seen := rough_horizon(frame.image)):
+            evidence.append(SeenHorizon(seen, prior.camera))
+            notes.append(
+                f"the horizon is not crisp, so is placed only to about {seen.sigma_px:.0f} px. Look at the overlay, "
+                "and click it with --labelme to do better."
+            )
         elif horizon and not evidence and ais is None:
             raise InputError(
-                "no sea horizon was found; land or haze may hide it. Pass --labelme, --points or --ais instead."
+                "no sea horizon was found; land or haze may hide it. Click the far shore with --labelme, or pass "
+                "--points or --ais."
             )
         elif horizon:
             notes.append("no sea horizon was found, so it was not used.")

@@ -5,9 +5,9 @@ import cv2
 import numpy as np
 import pytest
 
-from shiplab.calibration.horizon import find_horizon
+from shiplab.calibration.horizon import find_horizon, rough_horizon
 from shiplab.calibration.picture import fit_to_picture
-from shiplab.geometry.sea import pixels_to_sea, sea_to_pixels
+from shiplab.geometry.sea import above_horizon_px, pixels_to_sea, sea_to_pixels
 from shiplab.renderer.scene.stage import Stage
 from shiplab.renderer.scene.weather import make_weather
 from support import SHORE
@@ -47,11 +47,16 @@ def test_a_horizon_that_contradicts_a_calibration_widens_it():
     assert "widened" in fitted.notes[0] and np.sqrt(fitted.camera.covariance[1, 1]) == pytest.approx(0.5, abs=0.05)
 
 
+def test_a_hazy_horizon_is_only_rough_and_says_how_rough():
+    hazy = cv2.GaussianBlur(open_sea(), (1, 0), sigmaX=0.1, sigmaY=8)
+    rough = rough_horizon(hazy)
+    assert find_horizon(hazy) is None
+    assert abs(above_horizon_px(SHORE, rough.pixels).mean()) < 2 * rough.sigma_px
+
+
 @pytest.mark.parametrize("grey", [40, 100, 170])
 @pytest.mark.parametrize(("rise_px", "hills_px"), [(8, 0), (30, 0), (25, 12), (250, 60)])
 def test_no_bank_is_taken_for_the_horizon(grey, rise_px, hills_px):
-    if (rise_px, grey) == (250, 170):
-        pytest.xfail("a tall, featureless bank as bright as the sky looks like sky")
     image, waterline = open_sea().copy(), 440
     rows, columns = np.indices(image.shape[:2])
     image[400:waterline] = image[399]
