@@ -183,4 +183,6 @@ def rough_horizon(image: np.ndarray) -> Horizon | None:
     found = among & (np.abs(_below_best_curve(edges.pixels, among, width)) < 1)
     if found.sum() >= 2 * _LEAST_COVER * _STRIPS:
         return Horizon(edges.pixels[found], _SOFT_SIGMA * height)
-    return Horizon(masked[is_horizon], _MASK_SIGMA * height)
+    xs, ys = masked[is_horizon].T
+    is_even = np.std(ys - np.polyval(np.polyfit(xs, ys, 1), xs)) < _SOFT_SIGMA * height
+    return Horizon(masked[is_horizon], _MASK_SIGMA * height) if is_even else None
