@@ -10,6 +10,7 @@ import shiplab
 from shiplab.media.images import as_image, contact_sheet, resize
 from shiplab.media.video import Video
 from shiplab.pipelines.demo import gallery_views
+from shiplab.pipelines.heading_overlay import draw_overlay
 from shiplab.pipelines.synthetic import photograph
 from shiplab.renderer.preview import EIGHT_VIEWS
 
@@ -44,11 +45,19 @@ faults = {
 save("degradations", {name: shiplab.degrade(presets["clear"], **fault) for name, fault in faults.items()}, 3)
 with tempfile.TemporaryDirectory() as folder:
     shiplab.demo(folder)
+    photo = shot("frigate", "clear", "harbour", 6)[::2, ::2]
+    frigate = shiplab.build_library(shiplab.builtin_ship("frigate", 6), step_deg=90)
+    answers = {"a photo alone": shiplab.heading(photo), "with the ship's mesh": shiplab.heading(photo, frigate)}
+    save("heading", {name: draw_overlay(photo, found) for name, found in answers.items()}, 2, (800, 450))
     scene = shiplab.simulate("daylight", f"{folder}/scene", duration_s=10, fps=5, seed=2)
     shiplab.track(
-        scene.videos[0], folder, camera=scene.folder / "camera.toml", ais=scene.folder / "ais.nmea", start=scene.start
+        scene.videos[0],
+        f"{folder}/run",
+        camera=scene.folder / "camera.toml",
+        ais=scene.folder / "ais.nmea",
+        start=scene.start,
     )
-    tracked = list(Video(f"{folder}/annotated.mp4"))[25].image[110:470]
+    tracked = list(Video(f"{folder}/run/annotated.mp4"))[25].image[110:470]
     save(
         "overview",
         {"shiplab heading": as_image(f"{folder}/overlay/photo.png")[300:840], "shiplab track": tracked},

@@ -11,11 +11,12 @@ from shiplab.geometry.camera import Camera
 from shiplab.library.library import Library
 from shiplab.matching import verdict, waterline
 from shiplab.matching.fit import Candidate, Fitting, Fleet
+from shiplab.media.images import resize
 from shiplab.pipelines.heading_blend import Direction, blend
 from shiplab.pipelines.heading_outline import fleet_verdict, heed_mesh, located, with_fit
 from shiplab.pipelines.heading_result import Alternative, HeadingResult
 from shiplab.pipelines.heading_sightings import Sighting
-from shiplab.vision.viewpoint import AspectBelief, Peak
+from shiplab.vision.viewpoint import SAME_DIRECTION_DEG, AspectBelief, Peak
 
 LEAST_SHIP_CHANCE = 0.5
 _CLEAR_FIT_CHANCE = 0.9  # for `approximate`
@@ -28,6 +29,7 @@ _GUESSED_BEARING_SIGMA = 0.6  # as a share of the bearing, when the lens is a gu
 _WATERLINE_MISLEADS = 0.5  # wakes, reflections and quays often pass for it
 _ROUGH_FIT_SHARE = 0.5  # of misleading fits, which are still right to within about
 _ROUGH_FIT_DEG = 25.0
+_COARSE_SHIP_PX = 200
 _MARGIN_ODDS = 5.0  # the logarithm of the odds that `verdict.needed_margin` stands for
 
 
@@ -129,6 +131,59 @@ def _needs_a_start(peak: Peak, best: Candidate) -> bool:
     return peak.chance > _LEAST_TRIED_CHANCE and not is_covered
 
 
+def _coarse_fitting(
+    mask: np.ndarray, ship_px: float, libraries: Sequence[Library], camera: Camera | None, focal_px: float | None
+) -> Fitting:
+    """The fit on a small copy of a mask. Its tolerances are in pixels, so there it forgives a mesh far more."""
+    scale = _COARSE_SHIP_PX / ship_px
+    width, height = (max(round(side * scale), 1) for side in mask.shape[::-1])
+    small_camera = camera.resized((width, height)) if camera else None
+    return Fitting(resize(mask, (width, height)), libraries, small_camera, focal_px=focal_px and focal_px * scale)
+
+
+def _either_end(belief: AspectBelief) -> AspectBelief:
+    turned = np.roll(belief.probabilities, len(belief.probabilities) // 2)
+    return AspectBelief((belief.probabilities + turned) / 2)
+
+
+def _fit_behind(direction: Direction, readings: Sequence[Peak]) -> int:
+    """The number of the reading behind a direction; or of the best that agrees with it; or else of the nearest."""
+    if direction.reading is not None:
+        return direction.reading
+    offsets = np.abs(wrap_180(np.array([reading.aspect_deg for reading in readings]) - direction.aspect_deg))
+    return int(np.argmin(np.maximum(offsets, SAME_DIRECTION_DEG)))
+
+
+def _blended(
+    alone: HeadingResult, outlined: HeadingResult, sighting: Sighting, fleet: Fleet, camera: Camera | None
+) -> HeadingResult:
+    """The record from fits and appearance together. `alone` is appearance's own, and `outlined` has the mask's box."""
+    belief = _either_end(sighting.appearance) if fleet[0][0].is_double_ended else sighting.appearance
+    readings, fits = _readings(fleet, camera is not None)
+    directions = blend(belief.peaks, readings)
+    reading = _fit_behind(directions[0], readings)
+    library, fit = fits[reading % len(fits)]
+    mask = sighting.mask()
+    whole_frame = replace(fit, camera=fit.camera.resized((mask.shape[1], len(mask))))
+    fitted = with_fit(outlined, mask, library, whole_frame, camera)
+    if verdict.is_another_ship(fit, fitted.iou or 0):
+        subject = "the library's ship" if len(fleet) == 1 else "any ship of the fleet"
+        message = f"the outline is not that of {subject}, so this heading is from appearance alone."
+        return replace(alone, status="poor_fit", message=message, iou=fitted.iou, library=library.name)
+    if directions[0].reading is None or reading >= len(fits):
+        result = _answered(alone, directions, Peak(alone.bearing_deg or 0, 0, 1), can_be_ok=False)
+        result = replace(result, library=library.name, match="class", iou=fitted.iou)
+        return result.noting("only the class matches, so the heading is mostly from appearance.")
+    is_like = verdict.is_like_mesh(fit)
+    result = _answered(fitted, directions, Peak(fit.pose.bearing_deg, 0, 1), can_be_ok=is_like).noting(fitted.message)
+    if not is_like and result.match == "ship":
+        result = replace(result, match="class").noting("only the class matches: parts of the outline differ.")
+    twins = [other.name for other, (rival, *_) in fleet if other is not library and verdict.is_as_good(rival, fit)]
+    if twins:
+        result = replace(result, match="class").noting(f"{twins[0]} fits about as well.")
+    return heed_mesh(result, library.mesh, ["up"])
+
+
 def by_fit_and_appearance(
     base: HeadingResult,
     sighting: Sighting,
@@ -150,31 +205,9 @@ def by_fit_and_appearance(
     alone = by_appearance(base, sighting, camera, focal_px)
     if not fleet or (alone.status == "no_ship" and not verdict.is_like_mesh(fleet[0][1][0])):
         return alone if alone.status == "no_ship" else alone.noting("the ship's outline could not be fitted.")
-    belief = sighting.appearance
-    fitting.try_near([peak.aspect_deg for peak in belief.peaks if _needs_a_start(peak, fleet[0][1][0])])
-    fleet = fitting.fleet()
-    if fleet[0][0].is_double_ended:
-        belief = AspectBelief(
-            (belief.probabilities + np.roll(belief.probabilities, len(belief.probabilities) // 2)) / 2
-        )
-    readings, fits = _readings(fleet, camera is not None)
-    directions = blend(belief.peaks, readings)
-    reading = directions[0].reading
-    library, fit = fits[(reading or 0) % len(fits)]
-    fitted = with_fit(outlined, mask, library, fit, camera)
-    if verdict.is_another_ship(fit, fitted.iou or 0):
-        subject = "the library's ship" if len(libraries) == 1 else f"any of the {len(libraries)} ships"
-        message = f"the outline is not that of {subject}, so this heading is from appearance alone."
-        return replace(alone, status="poor_fit", message=message, iou=fitted.iou, library=library.name)
-    if reading is None or reading >= len(fits):
-        result = _answered(alone, directions, Peak(alone.bearing_deg or 0, 0, 1), can_be_ok=False)
-        result = replace(result, library=library.name, match="class", iou=fitted.iou)
-        return result.noting("only the class matches, so the heading is mostly from appearance.")
-    is_like = verdict.is_like_mesh(fit)
-    result = _answered(fitted, directions, Peak(fit.pose.bearing_deg, 0, 1), can_be_ok=is_like).noting(fitted.message)
-    if not is_like and result.match == "ship":
-        result = replace(result, match="class").noting("only the class matches: parts of the outline differ.")
-    twins = [other.name for other, (rival, *_) in fleet if other is not library and verdict.is_as_good(rival, fit)]
-    if twins:
-        result = replace(result, match="class").noting(f"{twins[0]} fits about as well.")
-    return heed_mesh(result, library.mesh, ["up"])
+    best = fleet[0][1][0]
+    ship_px = float(np.ptp(np.reshape(outlined.box_px or (), (2, 2)), axis=0).max())
+    if not verdict.is_like_mesh(best) and ship_px > 1.3 * _COARSE_SHIP_PX:
+        fitting = _coarse_fitting(mask, ship_px, libraries, camera, focal_px)
+    fitting.try_near([peak.aspect_deg for peak in sighting.appearance.peaks if _needs_a_start(peak, best)])
+    return _blended(alone, outlined, sighting, fitting.fleet() or fleet, camera)
