@@ -14,13 +14,14 @@ LEAST_IOU = 0.4
 SHORTEST_PX = 20
 _REPEAT_IOU = 0.6  # some detectors suppress no repeats of their own
 _LEAST_FRAMES = 3
+_NOT_CAMERAS = ("images", "train", "val", "valid", "validation", "test")
 
 
 def camera_names(images: Sequence[Path]) -> list[str] | None:
     """Each image's camera: its name up to the first underscore, or else its folder. None if neither groups them."""
     for names in (
         [image.stem.partition("_")[0] for image in images],
-        ["/".join(part for part in image.parent.parts[-3:] if part != "images") for image in images],
+        [next((part for part in image.parent.parts[::-1] if part not in _NOT_CAMERAS), "") for image in images],
     ):
         counts = Counter(names)
         if len(counts) > 1 and min(counts.values()) >= _LEAST_FRAMES:

@@ -71,8 +71,8 @@ def write_detector(model: DetectorNetwork, path: Path, notes: dict[str, str]) ->
     _save(network, path, notes)
 
 
-def read_detector(path: Path, model: DetectorNetwork) -> None:
-    """Load the weights of a file from `write_detector` into a network of the same kind."""
+def read_detector(path: Path, model: DetectorNetwork, share: float = 1.0) -> None:
+    """Move a network's weights by this share of the way to those in a file from `write_detector`."""
     graph = onnx.load(path).graph
     stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
     for node in graph.node:
@@ -80,7 +80,7 @@ def read_detector(path: Path, model: DetectorNetwork) -> None:
             stored[node.output[0]] = math.prod(stored[name].astype(np.float32) for name in node.input)
     for name, tensor in model.state_dict().items():
         if tensor.is_floating_point() and not name.startswith("checker."):
-            tensor.copy_(torch.tensor(stored[name]))
+            tensor.lerp_(torch.tensor(stored[name]).to(tensor), share)
 
 
 def write_checker(model: CheckerNetwork, path: Path, notes: dict[str, str]) -> None:

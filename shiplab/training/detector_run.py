@@ -36,6 +36,7 @@ from shiplab.vision.network import BUNDLED
 _RATE, _TUNING_RATE = 2e-3, 2e-4
 _LEAST_TUNING_PATCHES = 2400  # however few the labelled frames
 _SITE_MINUTES = 6.0
+_BUNDLED_SHARE = 0.5
 _SITE_RENDERS = 120
 _GPU_PATCH, _CPU_PATCH = (448, 448), (384, 320)
 
@@ -161,7 +162,7 @@ def train_detector(
         schedule = replace(schedule, minutes=_SITE_MINUTES)
     beside = [Path(output).with_name(f"{Path(output).stem}.checker.onnx")] * checker
     with guarded("detector", output, schedule, (sources, site), force, beside) as output:
-        from shiplab.training.detector_files import write_checker, write_detector
+        from shiplab.training.detector_files import read_detector, write_checker, write_detector
 
         on_gpu = device_of(schedule) == "cuda"
         recipe = Recipe("detector", encoder or LIGHT_ENCODER, 20, 8, (_GPU_PATCH if on_gpu else _CPU_PATCH,))
@@ -172,6 +173,8 @@ def train_detector(
                 recipe, epochs=max(recipe.epochs, math.ceil(_LEAST_TUNING_PATCHES / max(len(pictures), 8)))
             )
         notes = _teach(model, pictures, output, schedule, recipe, _TUNING_RATE if tuning or site else _RATE)
+        if tuning and site and not sources:  # a model's own labels lack whatever it missed, so go only part of the way
+            read_detector(BUNDLED / "detector.onnx", model, _BUNDLED_SHARE)
         if checker:
             write_checker(model.checker, beside[0], notes)
             notes["checker"] = beside[0].name

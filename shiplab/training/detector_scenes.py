@@ -45,9 +45,10 @@ def draw_scene(meshes: Sequence[ShipMesh], folder: Path, seed: int, index: int) 
         if seen and (box := mask_box(frame.owner == ship))
     ]
     kinds = frame.surfaces | (frame.owner > 0).view(np.uint8) * np.uint8(SHIP_BIT)
-    files = {"image": encode(frame.image, ".jpg"), "kinds": encode(kinds, ".png")}
+    jpeg = np.frombuffer(encode(frame.image, ".jpg"), np.uint8)
+    png = np.frombuffer(encode(kinds, ".png"), np.uint8)
     with atomic(_path(folder, index)) as target, target.open("wb") as file:
-        np.savez(file, boxes=np.reshape(boxes, (-1, 5)), **{k: np.frombuffer(v, np.uint8) for k, v in files.items()})
+        np.savez(file, boxes=np.reshape(boxes, (-1, 5)), image=jpeg, kinds=png)
 
 
 def _load(path: Path) -> Picture:

@@ -19,7 +19,7 @@ from shiplab.vision.water import Surfaces
 
 _CANDIDATE_SCORE = 0.05
 _MOST_CHECKED = 64
-_WATER_CHANCE = 0.15  # rows with less are not looked at closely
+_WATER_CHANCE = 0.02  # rows with less are not looked at closely
 _DRY_SHARE = 0.5  # of its score is left to a box with no water near it
 _CHECKER_SHARE = 0.5
 _SURVEY_S = 2.0
@@ -138,7 +138,7 @@ class ShipDetector:
 
     def __call__(self, image: np.ndarray, least_score: float = DEFAULT_SCORE) -> Detections:
         """The ships in an RGB uint8 image that score at least this, the surest first."""
-        return self.find(image, least_score, self.checker and partial(check, self.checker, image))
+        return self.find(image, least_score, partial(check, self.checker, image) if self.checker else None)
 
 
 class _Watcher:
@@ -171,7 +171,9 @@ class _Watcher:
             detail = float(np.clip(_FOLLOWED_PX / _longer_sides(boxes).min(), _LEAST_DETAIL, 1))
         self._verdicts = self._verdicts[self._calls - self._verdicts[:, 9] < self._verdict_calls]
         checker = self._detector.checker
-        found = self._detector.find(image, least_score, checker and partial(self._judge, checker, image), rows, detail)
+        found = self._detector.find(
+            image, least_score, partial(self._judge, checker, image) if checker else None, rows, detail
+        )
         self._calls += 1
         self._lately.append(found.boxes)
         return found

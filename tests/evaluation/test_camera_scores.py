@@ -33,3 +33,4 @@ def test_cameras_are_told_by_prefix_or_by_folder():
     assert set(camera_names([Path(f"a/{camera}_{n}.jpg") for camera in "xy" for n in range(3)])) == {"x", "y"}
     assert set(camera_names([Path(f"{camera}/images/{n}.jpg") for camera in "xy" for n in range(3)])) == {"x", "y"}
     assert camera_names([Path(f"a/{n}_jpg.jpg") for n in range(9)]) is None
+    assert camera_names([Path(f"a/images/{split}/{n}.jpg") for split in ("train", "test") for n in range(3)]) is None

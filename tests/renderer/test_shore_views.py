@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+import shiplab
+from shiplab.formats.datasets import read_labels
 from shiplab.geometry.camera import Camera
 from shiplab.geometry.pose import Pose
 from shiplab.media.surfaces import LAND, SKY, WATER
@@ -11,6 +13,7 @@ from shiplab.renderer.scene.shots import shore_shot
 from shiplab.renderer.scene.simulation import Simulation
 from shiplab.renderer.scene.stage import Stage
 from shiplab.renderer.scene.weather import make_weather
+from shiplab.training.album import SURFACE_BITS, read_pictures
 
 SIZE = (320, 180)
 
@@ -57,3 +60,11 @@ def test_a_shore_lost_in_fog_leaves_no_reflection():
     shore = make_scenery("coast", 3000, 0, camera.hfov_deg, 52)[:1]
     with_shore, without = (Stage(camera, weather, scenery).frame([]).image for scenery in (shore, []))
     assert np.abs(with_shore.astype(int) - without)[SIZE[1] // 2 + 5 :].mean((1, 2)).max() < 0.1 * without.mean()
+
+
+def test_a_shore_data_set_trains_with_its_surfaces(tmp_path):
+    folder = shiplab.dataset(count=2, output=tmp_path, size=SIZE, format="yolo", view="shore", validation=0)
+    pictures = read_pictures(read_labels(folder))
+    assert [{WATER, SKY} <= set(np.unique(picture.kinds)) for picture in pictures] == [True, True]
+    water = shiplab.segment(pictures[0].pixels(), water=True) > 0
+    assert np.mean(water == (pictures[0].kinds & SURFACE_BITS == WATER)) > 0.85

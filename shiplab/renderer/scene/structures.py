@@ -136,7 +136,7 @@ def land(length: float, width: float, tall: float, pixel_m: float, rng: np.rando
     if rng.random() < 0.65:
         for foot in spots(room * u(0.02, 0.6)):
             house(yard, foot, (u(7, 16) + rng.exponential(6), u(7, 14), 3 + rng.exponential(4)), rng)
-        for foot in spots(min(rng.integers(0, 5), length // 150)):
+        for foot in spots(min(int(rng.integers(0, 5)), length // 150)):
             _landmark(yard, foot, rng)
     return yard
 
