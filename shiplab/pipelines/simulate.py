@@ -69,7 +69,7 @@ def simulate(
     ) as held:
         held.check(outputs)
         _film(scene, simulation, faults, videos, folder)
-    return Simulated(folder, videos, iso_time(scene.start.timestamp()), simulation.frame_count, len(scene.ships))
+    return Simulated(folder, videos, iso_time(scene.start.timestamp()), simulation.frame_count, len(simulation.voyages))
 
 
 def _film(
@@ -108,4 +108,4 @@ def _film(
                     key: round(value, 4)
                     for key, value in (asdict(seen.motion) | {"visibility": seen.visibility}).items()
                 }
-                write_truth(when | {"track_id": seen.ship, "mmsi": scene.ships[seen.ship - 1].mmsi} | state)
+                write_truth(when | {"track_id": seen.ship, "mmsi": simulation.voyages[seen.ship - 1].plan.mmsi} | state)

@@ -65,6 +65,13 @@ def test_a_shore_lost_in_fog_leaves_no_reflection():
 def test_a_shore_data_set_trains_with_its_surfaces(tmp_path):
     folder = shiplab.dataset(count=2, output=tmp_path, size=SIZE, format="yolo", view="shore", validation=0)
     pictures = read_pictures(read_labels(folder))
-    assert [{WATER, SKY} <= set(np.unique(picture.kinds)) for picture in pictures] == [True, True]
+    assert set(np.unique([picture.kinds & SURFACE_BITS for picture in pictures])) == {WATER, LAND, SKY}
     water = shiplab.segment(pictures[0].pixels(), water=True) > 0
     assert np.mean(water == (pictures[0].kinds & SURFACE_BITS == WATER)) > 0.85
+
+
+def test_a_port_is_filmed_with_its_berthed_ships(tmp_path):
+    camera = "image_size = [320, 180]\nfocal_px = 400\nheight_m = 40\npitch_deg = -6"
+    (tmp_path / "port.toml").write_text(f'scenery = "port"\nseed = 1\nduration_s = 1\nfps = 1\n[camera]\n{camera}')
+    made = shiplab.simulate(tmp_path / "port.toml", tmp_path / "out", quality="draft")
+    assert made.ships > 0 and (tmp_path / "out" / "gt.txt").read_text()
