@@ -58,7 +58,7 @@ def _unknown(libraries: list[shiplab.Library], count: int) -> None:
     """Photos with no mesh, with a sister's, and stretched."""
     cases = []
     for number, library in enumerate(libraries):
-        trials = PhotoTrials(library, load_segmenter(), SEED + number)
+        trials = PhotoTrials(library, load_segmenter(), SEED + 100 + number)
         cases += [case for found in run(trials.unknown_ship_cases, range(count)) for case in found]
     lines = rough_summary(cases, "condition")
     row(*lines[0])

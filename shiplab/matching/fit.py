@@ -27,6 +27,8 @@ _SHIPS_FITTED = 4  # of a fleet, after a glance at each
 _STRETCHES_TRIED = (0.72, 1.0, 1.39)
 _LOOSENED_DRAWS = 6
 _SAME_POSE_DEG = 1.0
+_SHARED_COST = 0.02  # the share of a cost by which errors shared along the outline can change it
+_SIGMA_A_DIFFERENCE_RAD = 0.07
 
 # One starting pose, refined under each leeway.
 Family = dict[Leeway, Refined]
@@ -85,6 +87,15 @@ def _evidence(mask: np.ndarray, camera: Camera | None) -> tuple[Evidence, Camera
         part = np.where(np.isnan(straight[top : top + part.shape[0], left : left + part.shape[1]]), np.nan, part)
     evidence = gather(part, left, top, (mask.shape[1], mask.shape[0]), POINTS)
     return (evidence, camera) if min(len(evidence.sketch), len(evidence.outline)) >= 12 else None
+
+
+def _sigma_among(fits: Sequence[Refined], costs: np.ndarray, bias: float, excess: float) -> float:
+    """The cheapest fit's sigma, widened by how likely the others are and by how far the ship differs from its mesh."""
+    best = fits[int(costs.argmin())]
+    chances = np.exp((costs.min() - costs) / (1 + _SHARED_COST * costs.min()))
+    variances = [(fit.sigma_rad * bias) ** 2 + math.radians(apart_deg(fit.x, best.x)) ** 2 for fit in fits]
+    difference = math.hypot(best.x[state.WIDER], best.x[state.TALLER], excess)
+    return math.sqrt(np.average(variances, weights=chances) + (_SIGMA_A_DIFFERENCE_RAD * difference) ** 2)
 
 
 class Fitting:
@@ -167,23 +178,22 @@ class Fitting:
             self._families[library] += [family] * bool(family)
 
     def _candidate(self, library: Library, family: Family, noise_px: float) -> Candidate:
-        """The family's likeliest fit. Its sigma also covers the others, by how likely they are."""
+        """The family's likeliest fit."""
         evidence = self._evidence
         fits = list(family.values())
         judged = [cost_of(fit, evidence, self._beliefs[library][leeway], noise_px) for leeway, fit in family.items()]
         costs = np.array([leeway.charged(cost) for leeway, (cost, _) in zip(family, judged, strict=True)])
         best = int(costs.argmin())
         fit = fits[best]
+        followed, explained, excess = judged[best][1]
         # A crisp outline shows any difference from the mesh; a segmenter's soft one can hide a small one.
         is_settled = evidence.bias == 1 and fit is family.get(AS_STATED)
-        chances = np.exp(costs[best] - costs) * (np.arange(len(fits)) == best if is_settled else 1)
-        variances = [(math.degrees(one.sigma_rad) * evidence.bias) ** 2 + apart_deg(one.x, fit.x) ** 2 for one in fits]
-        followed, explained, excess = judged[best][1]
+        sigma_rad = fit.sigma_rad if is_settled else _sigma_among(fits, costs, evidence.bias, excess)
         pose, camera = _placement(fit, self._beliefs[library][AS_STATED], self._camera)
         return Candidate(
             pose,
             camera,
-            sigma_deg=math.sqrt(np.average(variances, weights=chances)),
+            sigma_deg=math.degrees(sigma_rad),
             range_sigma=fit.range_sigma * evidence.bias,
             noise_px=fit.noise_px,
             followed=followed,
