@@ -9,8 +9,8 @@ from shiplab.tracking.observations import Observation, Track, has_moved
 from shiplab.tracking.same_ship import join_pieces
 from shiplab.tracking.trackers import LONGEST_HIDDEN_S
 
-_TRUSTED_SCORE = 0.65  # a track that scores less must last, as wave crests and glints do not
-_LEAST_S = 3.0
+_TRUSTED_SCORE = 0.65  # a surer track is believed at once, and may be hidden for most of its life
+_LEAST_S = 3.0  # wave crests and glints do not last this long
 _LEAST_SEEN = 0.6  # of the detector's steps
 _LEAST_TRAVEL = 0.2  # of its width, for a faint track
 _FORGOTTEN_STEPS = 5  # after which an unconfirmed track is over
@@ -50,8 +50,10 @@ class History:
             return f"scored under --min-score {self._min_score:g} and did not move steadily"
         steps = track[-1].step - track[0].step + 1
         long_enough = track[-1].time_s - track[0].time_s >= _LEAST_S or steps >= self._step
-        lasted = long_enough and len(track) >= _LEAST_SEEN * steps
-        return None if track[-1].confirmed and (lasted or score >= _TRUSTED_SCORE) else "came and went too quickly"
+        is_trusted = score >= _TRUSTED_SCORE
+        lasted = long_enough and (is_trusted or len(track) >= _LEAST_SEEN * steps)
+        is_arriving = is_trusted and track[-1].step == self._step
+        return None if track[-1].confirmed and (lasted or is_arriving) else "came and went too quickly"
 
     def ships(self, since_s: float = -np.inf) -> dict[int, Track]:
         """The tracks that are ships, with their observations since a time."""

@@ -135,6 +135,13 @@ def test_ships_that_lie_still_are_all_kept_however_they_overlap():
     )
 
 
+def test_a_sure_box_that_is_gone_within_a_second_is_no_ship():
+    monitor = Monitor()
+    for step in range(40):
+        monitor.observe(None, step / 5, Detections(FERRY[None], np.array([0.95 * (10 <= step < 15)])))
+    assert not monitor.finish() and "1 track that came and went" in monitor.notes[1]
+
+
 def test_a_moored_ships_own_superstructure_is_no_second_ship():
     found = Detections(np.array([[100.0, 500, 400, 560], [102, 501, 180, 560]]), np.array([0.8, 0.85]))
     monitor = Monitor()
