@@ -3,6 +3,7 @@
 Transforms are 3x3, from a frame's pixels to those of the steadied picture, which is the first frame's view.
 """
 
+from collections import deque
 from dataclasses import dataclass
 
 import cv2
@@ -23,12 +24,14 @@ _THUMBNAIL_PX = 160
 _SHAKE = 0.01  # of the picture's width: a view that is further out has been moved
 _ALIKE = 0.5  # the correlation of two thumbnails of one view
 _LEAST_DETAIL = 0.2  # the same, for the faintest view whose change can be seen
+_STEADY_STEPS = 8  # over which the usual correlation is the least
 _CUT = 0.3  # of the usual correlation
 _FAINT_EDGE = 2.0  # weaker edges are the codec's, and change whenever it refreshes the picture
 _FARTHEST_DEG = 35.0  # beyond this the first view's plane is too stretched to measure in
 _FOCAL_SIGMA = 0.1
 _WORST_FOCAL = 0.5  # a fit that needs the focal length to be further out has matched the wrong things
 _WORST_MISS = 0.002  # of half the width
+_ABOVE = 0.4  # of the band of rows, which surely holds no water
 _CLOUD_S = 0.5  # clouds hold still for this long
 _CAPTION = 0.1  # of the height, at the top and the bottom: burned-in text stays put when the camera turns
 _TRIAL_S = 2.5  # after which rows that show no shore are swapped for others
@@ -126,7 +129,7 @@ class Steadier:
         self._reference: _Reference | None = None
         self._home: _Reference | None = None  # the latest reference that was related to the first view
         self._thumbnail = np.zeros(0, np.float32)
-        self._likeness = 1.0
+        self._likenesses: deque[float] = deque(maxlen=_STEADY_STEPS)
         self._slid = 0.0  # how far the sky has slid while no shore was found
         self._shaken_s = -np.inf
         self._found_s = -np.inf
@@ -233,7 +236,7 @@ class Steadier:
     def _small(self, grey: np.ndarray) -> np.ndarray:
         """The upright edges of the shore and sky. The horizon and the sky's shading look the same after a pan."""
         top = int(_CAPTION * len(grey))
-        horizon = (self._rows.start + self._rows.stop) // 2  # below it, waves drift
+        horizon = self._rows.start + int(_ABOVE * (self._rows.stop - self._rows.start))  # below it, waves drift
         is_wide = self._wide_is_proven or horizon < 2 * top or self._rows == slice(0, len(grey))
         part = grey[top : len(grey) - top if is_wide else horizon + 1 : 2, ::2]
         small = cv2.resize(part, (_THUMBNAIL_PX, _THUMBNAIL_PX // 4), interpolation=cv2.INTER_AREA)
@@ -243,18 +246,22 @@ class Steadier:
     def _has_jumped(self, grey: np.ndarray, time_s: float, found: bool) -> bool:
         """Whether, with no shore to say otherwise, the picture is suddenly another or has slid a long way."""
         before = self._thumbnail
-        usual = self._likeness
+        usual = min(self._likenesses, default=0.0)
+        is_steady = len(self._likenesses) == _STEADY_STEPS and usual > _LEAST_DETAIL
         self._thumbnail = self._small(grey)
-        self._likeness = float(np.vdot(before, self._thumbnail)) if before.size else 0.0
+        if before.size:
+            self._likenesses.append(float(np.vdot(before, self._thumbnail)))
         if found or not before.size:
             self._slid = 0.0
             return False
         had_shore = self._found_s == self._frame_s
+        if had_shore:  # a pan or shake that was followed has lowered the correlation
+            usual = float(np.vdot(before, before))
         is_brisk = time_s - self._frame_s < _CLOUD_S
         if is_brisk and not self._wide_is_proven and np.vdot(before, before) > _ALIKE:
             (shift, _), response = cv2.phaseCorrelate(before, self._thumbnail)
             self._slid += shift / _THUMBNAIL_PX * (response > _ALIKE and abs(shift) > 0.3 * _SHAKE * _THUMBNAIL_PX)
-        changed = (had_shore or (is_brisk and usual > _LEAST_DETAIL)) and self._likeness < _CUT * usual
+        changed = (had_shore or (is_brisk and is_steady)) and self._likenesses[-1] < _CUT * usual
         jumped = changed or abs(self._slid) > 2 * _SHAKE
         self._slid *= not jumped
         return bool(jumped)
@@ -262,7 +269,7 @@ class Steadier:
     def _search(self, home: _Reference, grey: np.ndarray, time_s: float, boxes: np.ndarray) -> bool:
         """Look for the last known view anywhere in this frame, at any zoom. Returns whether it was found."""
         before = self._small(home.grey)
-        looks_alike = np.vdot(before, self._thumbnail) > _LEAST_LIKENESS * np.vdot(before, before)
+        looks_alike = np.vdot(before, self._thumbnail) > _ALIKE * np.vdot(before, before)
         if looks_alike:
             self._to_steady, self.attitude = home.to_steady, home.attitude
         if self._follow(home, grey, time_s, boxes) or looks_alike:
