@@ -130,7 +130,6 @@ class Steadier:
         self._home: _Reference | None = None  # the latest reference that was related to the first view
         self._thumbnail = np.zeros(0, np.float32)
         self._likenesses: deque[float] = deque(maxlen=_STEADY_STEPS)
-        self._slid = 0.0  # how far the sky has slid while no shore was found
         self._shaken_s = -np.inf
         self._found_s = -np.inf
         self._searched_s = -np.inf
@@ -244,7 +243,7 @@ class Steadier:
         return np.asarray(edges / np.sqrt(np.sum(edges**2) + edges.size * _FAINT_EDGE**2))
 
     def _has_jumped(self, grey: np.ndarray, time_s: float, found: bool) -> bool:
-        """Whether, with no shore to say otherwise, the picture is suddenly another or has slid a long way."""
+        """Whether, with no shore to say otherwise, the picture is suddenly another."""
         before = self._thumbnail
         usual = min(self._likenesses, default=0.0)
         is_steady = len(self._likenesses) == _STEADY_STEPS and usual > _LEAST_DETAIL
@@ -252,19 +251,12 @@ class Steadier:
         if before.size:
             self._likenesses.append(float(np.vdot(before, self._thumbnail)))
         if found or not before.size:
-            self._slid = 0.0
             return False
         had_shore = self._found_s == self._frame_s
         if had_shore:  # a pan or shake that was followed has lowered the correlation
             usual = float(np.vdot(before, before))
         is_brisk = time_s - self._frame_s < _CLOUD_S
-        if is_brisk and not self._wide_is_proven and np.vdot(before, before) > _ALIKE:
-            (shift, _), response = cv2.phaseCorrelate(before, self._thumbnail)
-            self._slid += shift / _THUMBNAIL_PX * (response > _ALIKE and abs(shift) > 0.3 * _SHAKE * _THUMBNAIL_PX)
-        changed = (had_shore or (is_brisk and is_steady)) and self._likenesses[-1] < _CUT * usual
-        jumped = changed or abs(self._slid) > 2 * _SHAKE
-        self._slid *= not jumped
-        return bool(jumped)
+        return (had_shore or (is_brisk and is_steady)) and self._likenesses[-1] < _CUT * usual
 
     def _search(self, home: _Reference, grey: np.ndarray, time_s: float, boxes: np.ndarray) -> bool:
         """Look for the last known view anywhere in this frame, at any zoom. Returns whether it was found."""
