@@ -44,20 +44,22 @@ def block(inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1
 def freeze_early_layers(model: nn.Module) -> None:
     """Fix the encoder's layers that work at a quarter of the picture's size or more.
 
-    They take a third of a step's time, and change little once trained.
+    They take a third of a step's time, and change little once trained. A transformer has none, and no batch
+    normalisation either.
     """
 
     def freeze(layer: nn.Module, _: object, output: torch.Tensor) -> None:
         layer.requires_grad_(output.shape[-1] < 16)
 
+    if not any("encoder." in name and isinstance(layer, nn.BatchNorm2d) for name, layer in model.named_modules()):
+        return
     hooks = [
         layer.register_forward_hook(freeze)
         for name, layer in model.named_modules()
         if "encoder." in name and isinstance(layer, nn.Conv2d | nn.BatchNorm2d)
     ]
-    if hooks:
-        with torch.no_grad():
-            model.eval()(torch.zeros(1, 3, 64, 64))
+    with torch.no_grad():
+        model.eval()(torch.zeros(1, 3, 64, 64))
     for hook in hooks:
         hook.remove()
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -42,5 +44,7 @@ def test_a_trained_network_serves_heading(tmp_path, scene):
     model = shiplab.train_viewpoint([data, "tug"], tmp_path / "mine.onnx", schedule, **options)
     result = shiplab.heading(scene[2].image, viewpoint=model)[0]
     assert result.status in ("ambiguous", "no_ship")  # two steps teach it nothing, and it must not claim otherwise
+    further = replace(schedule, start_from=tmp_path / "mine.checkpoint.safetensors")
+    assert shiplab.train_viewpoint([], tmp_path / "more.onnx", further).read_bytes() != model.read_bytes()
     with pytest.raises(shiplab.InputError, match="names none of the photos"):
         shiplab.train_viewpoint(["tug"], tmp_path / "other.onnx", schedule, **options)
