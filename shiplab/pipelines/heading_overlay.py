@@ -16,6 +16,7 @@ _COLORS = {"ok": (40, 230, 90), "approximate": (70, 200, 255), "ambiguous": (255
 _FAILED = (255, 70, 60)
 _DARK = (20, 24, 30)
 _LEAST_SIDE_PX = 640  # smaller pictures are enlarged, to leave room for words
+_MOST_LONG_LABELS = 2  # with more ships they would cover one another, and colour gives the status
 _FORESHORTENING = 0.35  # of the circle that lies on the water under a ship
 _LEAST_DRAWN_RIVAL = 0.25  # of the best's score
 
@@ -80,6 +81,8 @@ def draw_overlay(image: np.ndarray, results: Sequence[HeadingResult]) -> np.ndar
             text += f": {_side_seen(result.aspect_deg)}, aspect {result.aspect_deg:.1f}"
         if result.heading_deg is not None:
             text += f", heading {result.heading_deg:.1f}"
+        if result.aspect_deg is not None and len(results) > _MOST_LONG_LABELS:
+            text = f"aspect {result.aspect_deg:.0f}"
         if result.heading_sigma_deg is not None:
             text += f" +- {result.heading_sigma_deg:.2g}"
         draw_label(picture, text, box[0], bottom + 0.028 * side, color)
