@@ -206,13 +206,14 @@ def vision(options: argparse.Namespace) -> None:
     )
     xception, aod = SegmenterNetwork("tu-xception65", False, False).eval(), AodNetwork().eval()
     with torch.no_grad():
-        ours_s = each_seconds(lambda one: shiplab.heading(one, library, camera=library.camera), photos)
-        compare(
-            "photo to heading",
-            "Xception DeepLabV3+ alone, 512x512",
-            ours_s,
-            seconds(lambda: xception(torch.rand(1, 3, 512, 512)), 3),
-        )
+        xception_s = seconds(lambda: xception(torch.rand(1, 3, 512, 512)), 3)
+        for name, known in (
+            ("alone", {}),
+            ("with a library", {"library": library}),
+            ("with a library and a camera", {"library": library, "camera": library.camera}),
+        ):
+            ours_s = each_seconds(lambda one, known=known: shiplab.heading(one, **known), photos)
+            compare(f"photo to heading, {name}", "Xception DeepLabV3+ alone, 512x512", ours_s, xception_s)
         planes = torch.rand(1, 3, 1080, 1920)
         compare(
             "`dehaze`",

@@ -47,7 +47,7 @@ class AspectBelief:
     def peaks(self) -> list[Peak]:
         """The three likeliest directions, best first."""
         left = self.probabilities.astype(float)
-        peaks = []
+        peaks: list[Peak] = []
         while len(peaks) < 3 and left.sum() > 1e-6:
             centre = int(np.argmax(_CLOSENESS @ left))
             near = left * (np.abs(_OFFSETS_DEG[centre]) <= SAME_DIRECTION_DEG)
