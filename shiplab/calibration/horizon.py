@@ -176,9 +176,11 @@ def rough_horizon(image: np.ndarray) -> Horizon | None:
     height, width = image.shape[:2]
     surfaces = find_surfaces(image)
     masked, is_horizon = surfaces.far_edge()
-    if not len(masked) or is_horizon.mean() < _LEAST_MASKED or np.ptp(masked[is_horizon, 0]) < _LEAST_SPREAD * width:
-        return None
     edges = _edges(image)
+    if not len(masked):  # the mask takes a glassy sea for sky, which leaves the edge to speak for itself
+        return _horizon_among(image, edges, edges.is_open)
+    if is_horizon.mean() < _LEAST_MASKED or np.ptp(masked[is_horizon, 0]) < _LEAST_SPREAD * width:
+        return None
     among = _under_sky(edges.pixels, surfaces) & (edges.skylines < 1)
     found = among & (np.abs(_below_best_curve(edges.pixels, among, width)) < 1)
     if found.sum() >= 2 * _LEAST_COVER * _STRIPS:

@@ -11,7 +11,7 @@ from support import ROOT, records, run
 
 FIELDS = (
     "image box_px status heading_deg heading_sigma_deg reference aspect_deg bearing_deg range_m draft_m method "
-    "score iou alternatives library message"
+    "score iou alternatives library message match"
 )
 
 
@@ -48,7 +48,7 @@ def test_a_batch_goes_on_past_a_bad_file_and_exits_with_1(tmp_path, library_file
         ("render nothing.obj", "no such file"),
         ("render cargo --step 0.0001", "limit of 36,000"),
         ("render cargo --step fine", "--step"),
-        ("heading a.png", "pass --library"),
+        ("heading a.png --mask", "needs --library"),
         ("degrade a.png --noise -1", "--noise is -1"),
         ("track a.mp4", "cannot be opened"),
         ("simulate storm", "not a built-in scenario"),

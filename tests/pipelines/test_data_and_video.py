@@ -143,7 +143,7 @@ def test_picture_commands_take_video(tmp_path, simulated):
         for frame, _ in zip(Video(simulated.videos[0.5]), range(3), strict=False):
             write(frame.image, frame.time_s)
     for command in (functools.partial(shiplab.degrade, droplets=0.1), shiplab.enhance, shiplab.dehaze, shiplab.segment):
-        [written] = command(tmp_path / "a.mp4", tmp_path / "out")
+        [written] = command(tmp_path / "a.mp4", tmp_path / "out", force=True)
         assert [frame.time_s for frame in Video(written.output)] == pytest.approx([0, 0.2, 0.4])
     assert {(found.frame, round(found.time_s, 3)) for found in shiplab.detect(tmp_path / "a.mp4")} == {
         (1, 0),
