@@ -17,7 +17,7 @@ from shiplab.library.library import Library
 from shiplab.matching import ssim, templates
 from shiplab.media.executor import run
 from shiplab.media.images import resize
-from shiplab.pipelines.heading import PhotoReader
+from shiplab.pipelines.heading import PhotoReader, heading
 from shiplab.pipelines.heading_overlay import draw_overlay
 from shiplab.pipelines.heading_result import HeadingResult
 from shiplab.pipelines.synthetic import CONDITIONS, paper_photos, photograph
@@ -106,12 +106,11 @@ class PhotoTrials:
         sister_camera, sister_pose = free_pose(sister, rng)
         sister_image = photograph(sister, sister_camera, sister_pose, *scene).image
         stretched = resize(image, _STRETCHED_SIZES[index % len(_STRETCHED_SIZES)])
-        stretched_fit, stretched_alone = self._answers(stretched, None, ["fit", "appearance"])
         trials = {
-            "no mesh": (pose, self._answers(image, None, ["appearance"])[0]),
+            "no mesh": (pose, heading(image)[0]),
             "a sister's mesh": (sister_pose, self._fit(sister_image, sister_camera)),
-            "stretched, the exact mesh": (pose, stretched_fit),
-            "stretched, no mesh": (pose, stretched_alone),
+            "stretched, the exact mesh": (pose, self._fit(stretched, None)),
+            "stretched, no mesh": (pose, heading(stretched)[0]),
         }
         return [
             {"input": "photo", "condition": name, "case": index} | scored(truth.aspect_deg, result, "aspect_deg")
@@ -150,18 +149,20 @@ class PhotoTrials:
         library, panels = self.library, {}
         along = (180 - library.aspects_deg) % 360
         order = np.argsort(along)[:: max(len(along) // 720, 1)]
-        for index, heading in enumerate(headings_deg):
-            for condition, photo in paper_photos(library, (180 - heading) % 360, self._scene_seed(6, index))[1].items():
+        for index, true_deg in enumerate(headings_deg):
+            for condition, photo in paper_photos(library, (180 - true_deg) % 360, self._scene_seed(6, index))[
+                1
+            ].items():
                 terms = ssim.similarity_terms(self._outline(photo), library)
                 series = {
                     m: (along[order].tolist(), templates.method_scores(terms, library, m)[order].tolist())
                     for m in methods_of(library)[:-1]
                 }
-                panels[condition, heading] = Panel(
-                    f"{condition}, true heading {heading} deg", "heading, deg", "score", series
+                panels[condition, true_deg] = Panel(
+                    f"{condition}, true heading {true_deg} deg", "heading, deg", "score", series
                 )
         return Figure(
             "scores",
-            [panels[condition, heading] for condition in CONDITIONS for heading in headings_deg],
+            [panels[condition, true_deg] for condition in CONDITIONS for true_deg in headings_deg],
             len(headings_deg),
         )

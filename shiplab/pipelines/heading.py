@@ -122,7 +122,12 @@ def iter_headings(
     ]
     names = [source if isinstance(source, str) else None for source in sources]
     drawings = [] if overlay is None else output_paths([n or "image" for n in names], overlay, [".png"] * len(names))
-    read = None if mask else PhotoReader(load_segmenter(segmenter), load_viewpoint(viewpoint), libraries)
+    needs_outline = bool(libraries or lens)
+    read = (
+        None
+        if mask
+        else PhotoReader(load_segmenter(segmenter, roughly=not needs_outline), load_viewpoint(viewpoint), libraries)
+    )
     blank = HeadingResult(
         reference="north" if lens and lens.azimuth_deg is not None else "camera",
         method=method if libraries else "waterline" if mask else "appearance",

@@ -19,13 +19,13 @@ FORMAT_VERSION = 1
 class Network:
     """One ONNX file with one picture input. `kind` is what shiplab trained it as, or None for another tool's."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, threads: int) -> None:
         self.path = path
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = thread_count(), 4
+        options.intra_op_num_threads, options.log_severity_level = threads, 4
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # other stages need the cores
         try:
             self.session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
@@ -52,18 +52,21 @@ class Network:
 
 @lru_cache(maxsize=8)
 def _load(path: Path, modified_ns: int, threads: int) -> Network:
-    return Network(path)
+    return Network(path, threads)
 
 
 def _bundled(name: str) -> Network:
     return load_network(BUNDLED / name)
 
 
-def load_network(path: PathLike, kind: str | None = None) -> Network:
-    """Load a network once. With `kind`, it must be one that `shiplab train` made for that job."""
+def load_network(path: PathLike, kind: str | None = None, at_once: int = 1) -> Network:
+    """Load a network once. With `kind`, it must be one that `shiplab train` made for that job.
+
+    The cores are shared among `at_once` pictures.
+    """
     if not Path(path).is_file():
         raise InputError(f"{path}: no such model file.")
-    network = _load(Path(path).absolute(), Path(path).stat().st_mtime_ns, thread_count())
+    network = _load(Path(path).absolute(), Path(path).stat().st_mtime_ns, max(thread_count() // at_once, 1))
     if kind and network.kind != kind:
         raise InputError(f"{path}: is not a shiplab {kind}. Make one with: shiplab train {kind}")
     return network

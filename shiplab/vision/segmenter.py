@@ -14,6 +14,9 @@ from shiplab.vision.scales import detail_margin, detail_scale, survey_scale
 
 MOST_SHIPS = 12
 _LEAST_SURVEY_PX = 14
+_PLAIN_SURVEY_PX = 64  # a ship this long and this sure in the first look is boxed well enough by it
+_PLAIN_LOGIT = 3.0
+_LOOSE_PART = 0.05  # the most of a hull's area that a piece above it may have, to count as its own
 _LEAST_CONFIDENCE = 0.75
 _MOST_GAIN, MOST_GAIN_IN_BOX = 2.4, 4.0
 _SURVEY_SHARE = 0.25  # of the final logit: the first look has the context, the second the edges
@@ -67,6 +70,21 @@ def _coverage(logits: np.ndarray, size: np.ndarray) -> np.ndarray:
     return (255 / (1 + np.exp(-cv2.resize(logits.clip(-8, 8), size.tolist()))) + 0.5).astype(np.uint8)
 
 
+def _plain_ship(survey: np.ndarray, labels: np.ndarray, stats: np.ndarray, shape: tuple[int, ...]) -> Segment | None:
+    """The first look's outline, if it is one large and sure ship, perhaps with masts that have come loose."""
+    if len(stats) < 2 or survey.max() < _PLAIN_LOGIT:
+        return None
+    hull = 1 + int(stats[1:, 4].argmax())
+    low = stats[:, :2]
+    high = low + stats[:, 2:4]
+    is_over_hull = (low[:, 0] >= low[hull, 0]) & (high[:, 0] <= high[hull, 0]) & (high[:, 1] <= high[hull, 1])
+    is_aboard = is_over_hull & (high[:, 1] > low[hull, 1]) & (stats[:, 4] < _LOOSE_PART * stats[hull, 4])
+    is_aboard[hull] = True
+    if stats[hull, 2:4].max() < _PLAIN_SURVEY_PX or np.any(stats[1:, 4][~is_aboard[1:]] >= _LEAST_SURVEY_PX):
+        return None
+    return Segment(cv2.resize(is_aboard[labels] * np.uint8(255), shape[1::-1]), 0, 0)
+
+
 class Segmenter(Protocol):
     """Anything that outlines ships."""
 
@@ -77,10 +95,12 @@ class Segmenter(Protocol):
 class DeepLabSegmenter:
     """The bundled network, or one from `shiplab train segmenter`.
 
-    `both_ways` averages each look with its mirror image's, which takes twice as long.
+    `both_ways` averages each look with its mirror image's, which takes twice as long. `roughly` saves the closer look
+    at a large ship that is alone, for when its box is all that is needed.
     """
 
-    def __init__(self, path: PathLike | None = None, *, both_ways: bool = False) -> None:
+    def __init__(self, path: PathLike | None = None, *, both_ways: bool = False, roughly: bool = False) -> None:
+        self._roughly = roughly
         self._network, self._both_ways = load_network(path or BUNDLED / "segmenter.onnx", "segmenter"), both_ways
 
     def _logits(self, image: np.ndarray, scale: float) -> np.ndarray:
@@ -94,6 +114,8 @@ class DeepLabSegmenter:
         image = legible(image)
         survey = self._logits(image, survey_scale(image.shape[1], len(image)))
         count, labels, stats, _ = cv2.connectedComponentsWithStats((survey > 0).view(np.uint8))
+        if self._roughly and (plain := _plain_ship(survey, labels, stats, image.shape)):
+            return [plain]
         step, claimed, found = np.divide(image.shape[1::-1], survey.shape[::-1]), np.zeros(image.shape[:2], bool), []
         for label in sorted(range(1, count), key=lambda label: -stats[label, 4])[:MOST_SHIPS]:
             rows, columns = np.nonzero(labels == label)
@@ -160,12 +182,14 @@ class DeepLabSegmenter:
         return Segment(_coverage(logits, far - corner) * ~claimed[window], int(corner[0]), int(corner[1]))
 
 
-def load_segmenter(model: PathLike | Segmenter | None = None, *, both_ways: bool = False) -> Segmenter:
+def load_segmenter(
+    model: PathLike | Segmenter | None = None, *, both_ways: bool = False, roughly: bool = False
+) -> Segmenter:
     """The bundled segmenter, an ONNX file from `shiplab train segmenter`, or a SAM 2 model's name or folder."""
     if callable(model):
         return model
     if model is None or Path(model).suffix.lower() == ".onnx" or Path(model).is_file():
-        return DeepLabSegmenter(model, both_ways=both_ways)
+        return DeepLabSegmenter(model, both_ways=both_ways, roughly=roughly)
     from shiplab.vision.hub import SamSegmenter
 
     return SamSegmenter(str(model), DeepLabSegmenter())

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from shiplab.geometry.angles import wrap_180, wrap_360
+from shiplab.media.executor import run
 from shiplab.media.files import PathLike
 from shiplab.vision.network import BUNDLED, load_network
 
@@ -116,14 +117,15 @@ class ViewpointNetwork:
     """The bundled network, or one from `shiplab train viewpoint`. Each look is averaged with its mirror image's."""
 
     def __init__(self, path: PathLike | None = None) -> None:
-        self._network = load_network(path or BUNDLED / "viewpoint.onnx", "viewpoint")
+        self._network = load_network(path or BUNDLED / "viewpoint.onnx", "viewpoint", at_once=2)
         self._calibration = json.loads(self._network.notes["calibration"])
 
     def __call__(self, image: np.ndarray, box: np.ndarray) -> AspectBelief:
         """The belief about the ship in a box (left, top, right, bottom) of an RGB uint8 image."""
         crop, to_crop = crop_round(image, box)
-        ship, aspect, mask = self._network(crop)
-        mirror_ship, mirror_aspect, mirror_mask = self._network(cv2.flip(crop, 1))
+        plain, mirror = run(self._network, [crop, cv2.flip(crop, 1)])
+        ship, aspect, mask = plain
+        mirror_ship, mirror_aspect, mirror_mask = mirror
         inside = (mask + mirror_mask[:, ::-1] > 0).astype(np.uint8)
         contours = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
         areas = [cv2.contourArea(contour) for contour in contours]

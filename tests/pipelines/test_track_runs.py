@@ -26,8 +26,10 @@ def run(folder, boxes=BOXES, **options):
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # one may land in a finaliser
-def test_a_signal_at_any_moment_leaves_no_hole(tmp_path, monkeypatch):
+def test_a_signal_at_any_moment_leaves_no_hole(tmp_path, monkeypatch, request):
     """The signal comes at the nth call of any Python function, counted from the first frame."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     observe = Monitor.observe
     seen = []
 
