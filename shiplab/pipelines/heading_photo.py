@@ -166,11 +166,15 @@ def _blended(
     mask = sighting.mask()
     whole_frame = replace(fit, camera=fit.camera.resized((mask.shape[1], len(mask))))
     fitted = with_fit(outlined, mask, library, whole_frame, camera)
-    if verdict.is_another_ship(fit, fitted.iou or 0):
+    is_loose = directions[0].reading is None or reading >= len(fits)
+    is_another = verdict.is_another_ship(fit, fitted.iou or 0)
+    if alone.status == "no_ship" and (is_loose or is_another):
+        return alone
+    if is_another:
         subject = "the library's ship" if len(fleet) == 1 else "any ship of the fleet"
         message = f"the outline is not that of {subject}, so this heading is from appearance alone."
         return replace(alone, status="poor_fit", message=message, iou=fitted.iou, library=library.name)
-    if directions[0].reading is None or reading >= len(fits):
+    if is_loose:
         result = _answered(alone, directions, Peak(alone.bearing_deg or 0, 0, 1), can_be_ok=False)
         result = replace(result, library=library.name, match="class", iou=fitted.iou)
         return result.noting("only the class matches, so the heading is mostly from appearance.")

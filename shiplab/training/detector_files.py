@@ -1,9 +1,7 @@
 """The detector's and the checker's ONNX files. The detector's keeps its layers' names, so training can go on."""
 
-import io
 import math
 import tempfile
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -11,38 +9,13 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 
-from shiplab.media.files import atomic
 from shiplab.training.checker_network import CheckerNetwork
 from shiplab.training.detector_network import DetectorNetwork
+from shiplab.training.export import save_onnx, traced
 from shiplab.vision.scales import CHECK_PX
 
 _PACKED_FROM = 3_500  # values in a layer; smaller layers are the sensitive ones, and cost little
 _HALVED_FROM = 200
-_FORMAT_VERSION = "1"
-
-
-def _traced(model: torch.nn.Module, example: torch.Tensor, outputs: list[str], any_size: bool) -> onnx.ModelProto:
-    buffer = io.BytesIO()
-    axes = {"rgb": {2: "height", 3: "width"}} | {name: {n: f"{name}_{n}" for n in (1, 2, 3)} for name in outputs}
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            model.cpu().eval(),
-            (example,),
-            buffer,
-            input_names=["rgb"],
-            output_names=outputs,
-            dynamic_axes=axes if any_size else None,
-            do_constant_folding=not any_size,
-            opset_version=17,
-            dynamo=False,
-        )
-    return onnx.load_from_string(buffer.getvalue())
-
-
-def _save(network: onnx.ModelProto, path: Path, notes: dict[str, str]) -> None:
-    helper.set_model_props(network, notes | {"format_version": _FORMAT_VERSION})
-    with atomic(path, durable=True) as partial:
-        partial.write_bytes(network.SerializeToString())
 
 
 def _pack(graph: onnx.GraphProto) -> None:
@@ -66,9 +39,9 @@ def _pack(graph: onnx.GraphProto) -> None:
 
 def write_detector(model: DetectorNetwork, path: Path, notes: dict[str, str]) -> None:
     """Write a detector that takes one picture of any size."""
-    network = _traced(model, torch.zeros(1, 3, 128, 160), ["boxes", "features", "surfaces"], any_size=True)
+    network = traced(model, torch.zeros(1, 3, 128, 160), ["boxes", "features", "surfaces"], any_size=True, fold=False)
     _pack(network.graph)
-    _save(network, path, notes)
+    save_onnx(network, path, notes)
 
 
 def read_detector(path: Path, model: DetectorNetwork, share: float = 1.0) -> None:
@@ -87,7 +60,7 @@ def write_checker(model: CheckerNetwork, path: Path, notes: dict[str, str]) -> N
     """Write a checker whose matrices are bytes, which also doubles its speed."""
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
-    network = _traced(model, torch.zeros(1, 4, CHECK_PX, CHECK_PX), ["verdict"], any_size=False)
+    network = traced(model, torch.zeros(1, 4, CHECK_PX, CHECK_PX), ["verdict"], any_size=False)
     with tempfile.TemporaryDirectory() as folder:
         small = Path(folder) / "checker.onnx"
         # Seven bits, because processors without VNNI overflow on eight.
@@ -95,4 +68,4 @@ def write_checker(model: CheckerNetwork, path: Path, notes: dict[str, str]) -> N
         network = onnx.load(small)
     del network.graph.value_info[:]
     _pack(network.graph)
-    _save(network, path, notes | {"shiplab": "checker"})
+    save_onnx(network, path, notes | {"shiplab": "checker"})

@@ -8,14 +8,15 @@ import onnx
 import torch
 
 from shiplab.media.files import PathLike, atomic
+from shiplab.vision.network import FORMAT_VERSION
 
 
-def export_onnx(
-    model: torch.nn.Module, path: PathLike, notes: dict[str, str], example: torch.Tensor, outputs: list[str]
-) -> None:
-    """Write a network that takes one picture of any size. Weights are stored in half precision and run in full."""
+def traced(
+    model: torch.nn.Module, example: torch.Tensor, outputs: list[str], any_size: bool, fold: bool = True
+) -> onnx.ModelProto:
+    """A network whose input is `rgb`. Unless told not to, it folds batch normalisation into the layers before it."""
     buffer = io.BytesIO()
-    sides = {2: "height", 3: "width"}
+    axes = {"rgb": {2: "height", 3: "width"}} | {name: {n: f"{name}_{n}" for n in (1, 2, 3)} for name in outputs}
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             model.cpu().eval(),
@@ -23,11 +24,26 @@ def export_onnx(
             buffer,
             input_names=["rgb"],
             output_names=outputs,
-            dynamic_axes={"rgb": sides} | {name: {axis: f"{name}_{axis}" for axis in (1, 2, 3)} for name in outputs},
+            dynamic_axes=axes if any_size else None,
+            do_constant_folding=fold,
             opset_version=17,
             dynamo=False,
         )
-    network = onnx.load_from_string(buffer.getvalue())
+    return onnx.load_from_string(buffer.getvalue())
+
+
+def save_onnx(network: onnx.ModelProto, path: PathLike, notes: dict[str, str]) -> None:
+    """Write a network with its metadata."""
+    onnx.helper.set_model_props(network, notes | {"format_version": str(FORMAT_VERSION)})
+    with atomic(path, durable=True) as partial:
+        partial.write_bytes(network.SerializeToString())
+
+
+def export_onnx(
+    model: torch.nn.Module, path: PathLike, notes: dict[str, str], example: torch.Tensor, outputs: list[str]
+) -> None:
+    """Write a network that takes one picture of any size. Weights are stored in half precision and run in full."""
+    network = traced(model, example, outputs, any_size=True)
     for tensor in network.graph.initializer:
         values = onnx.numpy_helper.to_array(tensor)
         if values.dtype == np.float32 and values.size > 1024 and np.abs(values).max() < 6e4:
@@ -36,6 +52,4 @@ def export_onnx(
             network.graph.node.insert(
                 0, onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
             )
-    onnx.helper.set_model_props(network, notes)
-    with atomic(path, durable=True) as partial:
-        partial.write_bytes(network.SerializeToString())
+    save_onnx(network, path, notes)

@@ -1,9 +1,7 @@
 """The viewpoint network: DINOv2-small with heads for aspect, for whether it sees a ship, and for a rough mask."""
 
-import io
 import math
 import tempfile
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +11,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from shiplab.media.files import PathLike, atomic
+from shiplab.media.files import PathLike
+from shiplab.training.export import save_onnx, traced
 from shiplab.training.layers import block, building, normalise
 from shiplab.vision.viewpoint import ASPECTS_DEG, CROP_SIZE
 
@@ -122,16 +121,9 @@ def export_viewpoint(model: ViewpointModel, path: PathLike, notes: dict[str, str
     """Write the network for crops of one size, with its large products in integers, which is smaller and faster."""
     from onnxruntime.quantization import quantize_dynamic
 
-    buffer = io.BytesIO()
-    example = torch.zeros(1, 3, *CROP_SIZE[::-1])
-    names = {"input_names": ["rgb"], "output_names": ["ship", "aspect", "mask"]}
-    with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
-        torch.onnx.export(model.cpu().eval(), (example,), buffer, opset_version=17, dynamo=False, **names)
+    network = traced(model, torch.zeros(1, 3, *CROP_SIZE[::-1]), ["ship", "aspect", "mask"], any_size=False)
+    with tempfile.TemporaryDirectory() as folder:
         small = Path(folder, "small.onnx")
         # Seven bits, because processors without VNNI overflow on eight.
-        options = {"op_types_to_quantize": ["MatMul"], "per_channel": True, "reduce_range": True}
-        quantize_dynamic(onnx.load_from_string(buffer.getvalue()), small, **options)
-        network = onnx.load(small)
-    onnx.helper.set_model_props(network, notes)
-    with atomic(path, durable=True) as partial:
-        partial.write_bytes(network.SerializeToString())
+        quantize_dynamic(network, small, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True)
+        save_onnx(onnx.load(small), path, notes)
