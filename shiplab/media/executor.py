@@ -1,11 +1,12 @@
 """The one executor: ordered, bounded batches over the cores."""
 
+import multiprocessing
 import os
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _local = threading.local()
+_started: list[ThreadPoolExecutor] = []
 
 # Set by `cluster.cluster`. Only labelled batches go to it: the rest are parts of one picture, and share memory.
 remote: ContextVar[Callable[..., Iterator[Any]] | None] = ContextVar("remote", default=None)
@@ -51,7 +53,21 @@ if os.environ.get("SHIPLAB_THREADS"):
 @cache
 def _pool(threads: int, process_id: int) -> ThreadPoolExecutor:
     """Keyed by process, because a forked child inherits a pool but not its threads."""
-    return ThreadPoolExecutor(threads, "shiplab", initializer=lambda: setattr(_local, "is_worker", True))
+    pool = ThreadPoolExecutor(threads, "shiplab", initializer=lambda: setattr(_local, "is_worker", True))
+    _started.append(pool)
+    return pool
+
+
+def forked_pool(workers: int) -> ProcessPoolExecutor:
+    """Worker processes that inherit this one's memory.
+
+    The pools' threads end first. A forked child frees what other threads kept for themselves, and would wait for ever
+    on the scaler that PyAV keeps for each thread that has converted a frame.
+    """
+    _pool.cache_clear()
+    while _started:
+        _started.pop().shutdown()
+    return ProcessPoolExecutor(workers, multiprocessing.get_context("fork"))
 
 
 def _is_serial() -> bool:

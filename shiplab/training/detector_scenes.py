@@ -1,16 +1,14 @@
 """Rendered scenes for the detector, kept on disk so that a run resumes without drawing them again."""
 
-import multiprocessing
 import sys
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from shiplab.media.executor import progress, run, thread_count
+from shiplab.media.executor import forked_pool, progress, run, thread_count
 from shiplab.media.files import atomic
 from shiplab.media.images import encode, mask_box
 from shiplab.renderer.mesh import ShipMesh
@@ -63,7 +61,7 @@ def render_scenes(meshes: Sequence[ShipMesh], count: int, folder: Path, seed: in
     draw = partial(draw_scene, meshes, folder, seed)
     if len(missing) > _MANY and thread_count() > 2 and sys.platform == "linux":  # building meshes holds the GIL
         draw(missing[0])
-        with ProcessPoolExecutor(thread_count(), multiprocessing.get_context("fork")) as pool:
+        with forked_pool(thread_count()) as pool:
             list(progress(pool.map(draw, missing[1:], chunksize=8), "Rendering scenes", len(missing) - 1))
     else:
         run(draw, missing, "Rendering scenes")

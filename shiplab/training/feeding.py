@@ -1,17 +1,16 @@
 """Making batches ahead of the step that needs them."""
 
 import mmap
-import multiprocessing
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future
 from typing import Any
 
 import cv2
 import numpy as np
 
-from shiplab.media.executor import imap, progress, thread_count
+from shiplab.media.executor import forked_pool, imap, progress, thread_count
 
 BatchAt = Callable[[int], Sequence[Any]]
 
@@ -36,7 +35,7 @@ def _from_processes(batch_at: BatchAt, steps: Iterable[int]) -> Generator[Sequen
     opencv_threads = cv2.getNumThreads()
     cv2.setNumThreads(0)  # a forked child would wait for threads that it has not got
     _inherited.append((batch_at, shelves))
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"))
+    pool = forked_pool(workers)
     pending: deque[Future[int]] = deque()
 
     def oldest() -> list[np.ndarray]:

@@ -1,4 +1,5 @@
 import json
+import subprocess
 import sys
 
 import numpy as np
@@ -23,6 +24,16 @@ def numbered(step):
 def test_every_feed_gives_each_steps_batch_in_order(feed):
     seen = [(int(images[1, 2]), float(halves[0])) for images, halves in batches(numbered, range(3, 40), feed)]
     assert seen == [(step, step / 2) for step in range(3, 40)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_processes_start_after_threads_have_converted_video():
+    program = (
+        "import av, numpy; from shiplab.media.executor import run; from shiplab.training.feeding import batches\n"
+        "run(lambda _: av.VideoFrame(1280, 720, 'yuv420p').to_ndarray(format='rgb24'), range(8))\n"
+        "assert len(list(batches(lambda step: [numpy.ones(3)], range(5), 'processes'))) == 5"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=120)
 
 
 def test_a_run_bounded_by_time_takes_tensors_and_is_not_repeated(tmp_path, monkeypatch):
