@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from shiplab.errors import InputError
+from shiplab.geometry.boxes import overlaps
 from shiplab.media.images import mask_box
 from shiplab.vision.segmenter import Segment, Segmenter, paste
 from shiplab.vision.viewpoint import AspectBelief, Viewpoint
@@ -43,11 +44,6 @@ def only_in(mask: np.ndarray, box: np.ndarray) -> np.ndarray:
     return kept
 
 
-def _overlap(one: np.ndarray, other: np.ndarray) -> float:
-    shared = (np.minimum(one[2:], other[2:]) - np.maximum(one[:2], other[:2])).clip(0).prod()
-    return float(shared / ((one[2:] - one[:2]).prod() + (other[2:] - other[:2]).prod() - shared))
-
-
 @dataclass(frozen=True, eq=False)
 class Sighting:
     """What may be a ship. With no `segment`, there is only a box to look in."""
@@ -65,7 +61,7 @@ class Sighting:
     def appearance(self) -> AspectBelief:
         """What it looks like. A box that turns out to fit the ship badly is looked at again, drawn closer."""
         belief = self.viewpoint(self.image, self.box)
-        if belief.box is None or _overlap(belief.box, self.box) > _LEAST_AGREEMENT:
+        if belief.box is None or overlaps(belief.box[None], self.box[None]).item() > _LEAST_AGREEMENT:
             return belief
         return self.viewpoint(self.image, belief.box)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from shiplab.geometry.boxes import intersections
 from shiplab.geometry.camera import Camera
 from shiplab.geometry.pose import Pose
 from shiplab.renderer.framing import box_in_frame
@@ -62,9 +63,10 @@ def photo_views(image: np.ndarray, boxes: np.ndarray, mask: np.ndarray | None, a
     for _ in range(_EMPTY_TRIES):
         size = frame * rng.uniform(0.12, 0.6) * (1, rng.uniform(0.3, 1))
         corner = (frame - size) * rng.random(2)
-        shared = np.minimum(boxes[:, 2:], corner + size) - np.maximum(boxes[:, :2], corner)
-        if shared.clip(0).prod(1).sum() < _MOST_SHIP_IN_EMPTY * min(size.prod(), sizes.prod(1).min(initial=np.inf)):
-            return [*views, cut_view(image, np.concatenate([corner, corner + size]), is_ship=False)]
+        empty = np.concatenate([corner, corner + size])
+        shared = intersections(empty[None], boxes).sum()
+        if shared < _MOST_SHIP_IN_EMPTY * min(size.prod(), sizes.prod(1).min(initial=np.inf)):
+            return [*views, cut_view(image, empty, is_ship=False)]
     return views
 
 
