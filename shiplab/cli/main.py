@@ -9,8 +9,11 @@ import typer
 
 import shiplab
 from shiplab.cli import benchmark, heading, libraries, live, making, pictures, train, video
+from shiplab.cli.options import with_device
 from shiplab.cli.output import say
 from shiplab.errors import InputError
+
+_RUN_NETWORKS = {"demo", "heading", "track", "watch", "calibrate", "dehaze", "segment", "detect"}
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -27,7 +30,9 @@ for command in (
     ),
     *(pictures.degrade, pictures.enhance, pictures.dehaze, pictures.segment, pictures.detect, benchmark.report),
 ):
-    app.command()(command)
+    app.command()(with_device(command) if command.__name__ in _RUN_NETWORKS else command)
+for registered in benchmark.app.registered_commands:
+    registered.callback = registered.callback and with_device(registered.callback)
 for name, module in (("library", libraries), ("train", train), ("benchmark", benchmark)):
     app.add_typer(module.app, name=name, no_args_is_help=True)
 

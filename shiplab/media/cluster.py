@@ -10,6 +10,7 @@ from typing import Any
 
 from shiplab.errors import InputError, import_extra
 from shiplab.media import executor
+from shiplab.media.devices import choose_device, chosen_device
 from shiplab.media.guard import Claim, acting_for, active_claims
 
 
@@ -19,8 +20,9 @@ def _unpack(packed: bytes) -> tuple[Callable[[Any], Any], list[Claim]]:
     return pickle.loads(packed)
 
 
-def _call(packed: bytes, folder: str, item: Any) -> Any:
+def _call(packed: bytes, folder: str, device: str, item: Any) -> Any:
     os.chdir(folder)  # relative paths mean what they meant to the user
+    choose_device(device)
     work, claims = _unpack(packed)
     with acting_for(claims):
         return work(item)
@@ -48,7 +50,7 @@ def cluster(address: str) -> Iterator[None]:
         ahead = 3 * max(sum(client.nthreads().values()), 1)
         try:
             for item in items:
-                pending.append(client.submit(_call, packed, os.getcwd(), item, pure=False))
+                pending.append(client.submit(_call, packed, os.getcwd(), chosen_device(), item, pure=False))
                 if len(pending) > ahead:
                     yield pending.popleft().result()
             while pending:

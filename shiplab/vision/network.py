@@ -1,6 +1,6 @@
 """Running an ONNX network."""
 
-import os
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -9,30 +9,29 @@ import cv2
 import numpy as np
 
 from shiplab.errors import InputError
-from shiplab.media.executor import thread_count
+from shiplab.media import executor
+from shiplab.media.devices import chosen_device
 from shiplab.media.files import PathLike
+from shiplab.vision.sessions import cpu_session, gpu_session, leave_gpu
 
 BUNDLED = Path(__file__).parent / "weights"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_MOST_IN_BATCH = 32
 
 
 class Network:
     """One ONNX file with one picture input. `kind` is what shiplab trained it as, or None for another tool's."""
 
-    def __init__(self, path: Path, threads: int) -> None:
+    def __init__(self, path: Path, threads: int, device: str = "cpu") -> None:
         self.path = path
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = threads, 4
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # other stages need the cores
-        try:
-            self.session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # onnxruntime's errors share no base class
-            raise InputError(f"{path}: is not a readable ONNX model. Export or copy it again.") from error
+        self._threads = threads
+        self._device = device
+        self._gpu_session = gpu_session(path, threads, device)
+        self.session = self._gpu_session or cpu_session(path, threads)
         self.notes: dict[str, str] = self.session.get_modelmeta().custom_metadata_map
-        self.kind, self.input = self.notes.get("shiplab"), self.session.get_inputs()[0]
+        self.kind = self.notes.get("shiplab")
+        self.input = self.session.get_inputs()[0]
+        self._dtype = np.float16 if "16" in self.input.type else np.float32
         if self.kind and int(self.notes["format_version"]) > FORMAT_VERSION:
             raise InputError(f"{path}: was made by a newer shiplab. Upgrade shiplab.")
 
@@ -40,19 +39,50 @@ class Network:
         """A cluster's workers load the file for themselves; a bundled one, from their own install."""
         return (_bundled, (self.path.name,)) if self.path.parent == BUNDLED else (load_network, (self.path,))
 
+    @property
+    def is_on_gpu(self) -> bool:
+        """Whether it runs on the GPU."""
+        return self.session is self._gpu_session
+
+    def run(self, feed: dict[str, np.ndarray]) -> list[np.ndarray]:
+        """The outputs for named inputs. With the device `auto`, a GPU that fails, as when full, hands over."""
+        session = self.session
+        try:
+            return session.run(None, feed)
+        except Exception as error:  # onnxruntime's errors share no base class
+            if session is not self._gpu_session:
+                raise
+            leave_gpu(self.path, self._device, error)
+        self.session = cpu_session(self.path, self._threads)
+        return self.session.run(None, feed)
+
+    def _outputs(self, pictures: Sequence[np.ndarray]) -> list[np.ndarray]:
+        if self.input.type == "tensor(uint8)":  # pictures as they are, channels last
+            return self.run({self.input.name: np.stack(pictures)})
+        return self.run({self.input.name: np.array([cv2.split(picture) for picture in pictures], self._dtype)})
+
     def __call__(self, picture: np.ndarray, multiple: int = 1) -> list[np.ndarray]:
         """The outputs for a picture (h, w, channels), padded right and below to a multiple of this size."""
-        if any(np.mod(picture.shape[:2], multiple)):
-            picture = cv2.copyMakeBorder(
-                picture, 0, -len(picture) % multiple, 0, -picture.shape[1] % multiple, cv2.BORDER_REPLICATE
-            )
-        planes = np.array([cv2.split(picture)], np.float16 if "16" in self.input.type else np.float32)
-        return [output[0] for output in self.session.run(None, {self.input.name: planes})]
+        below = -len(picture) % multiple
+        right = -picture.shape[1] % multiple
+        if below or right:
+            picture = cv2.copyMakeBorder(picture, 0, below, 0, right, cv2.BORDER_REPLICATE)
+        return [output[0] for output in self._outputs([picture])]
+
+    def batch(self, pictures: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
+        """The outputs for each of several pictures of one size.
+
+        A GPU takes many at once, if the file leaves the size of a batch open. Otherwise each goes to its own core.
+        """
+        if not self.is_on_gpu or isinstance(self.input.shape[0], int):
+            return executor.run(self, pictures)
+        parts = (pictures[start : start + _MOST_IN_BATCH] for start in range(0, len(pictures), _MOST_IN_BATCH))
+        return [list(outputs) for part in parts for outputs in zip(*self._outputs(part), strict=True)]
 
 
-@lru_cache(maxsize=8)
-def _load(path: Path, modified_ns: int, threads: int) -> Network:
-    return Network(path, threads)
+@lru_cache(maxsize=16)
+def _load(path: Path, modified_ns: int, threads: int, device: str) -> Network:
+    return Network(path, threads, device)
 
 
 def _bundled(name: str) -> Network:
@@ -60,13 +90,14 @@ def _bundled(name: str) -> Network:
 
 
 def load_network(path: PathLike, kind: str | None = None, at_once: int = 1) -> Network:
-    """Load a network once. With `kind`, it must be one that `shiplab train` made for that job.
+    """Load a network once, on the chosen device. With `kind`, it must be one that `shiplab train` made for that job.
 
     The cores are shared among `at_once` pictures.
     """
     if not Path(path).is_file():
         raise InputError(f"{path}: no such model file.")
-    network = _load(Path(path).absolute(), Path(path).stat().st_mtime_ns, max(thread_count() // at_once, 1))
+    threads = max(executor.thread_count() // at_once, 1)
+    network = _load(Path(path).absolute(), Path(path).stat().st_mtime_ns, threads, chosen_device())
     if kind and network.kind != kind:
         raise InputError(f"{path}: is not a shiplab {kind}. Make one with: shiplab train {kind}")
     return network

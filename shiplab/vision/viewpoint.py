@@ -10,7 +10,6 @@ import cv2
 import numpy as np
 
 from shiplab.geometry.angles import wrap_180, wrap_360
-from shiplab.media.executor import run
 from shiplab.media.files import PathLike
 from shiplab.vision.network import BUNDLED, load_network
 
@@ -123,7 +122,7 @@ class ViewpointNetwork:
     def __call__(self, image: np.ndarray, box: np.ndarray) -> AspectBelief:
         """The belief about the ship in a box (left, top, right, bottom) of an RGB uint8 image."""
         crop, to_crop = crop_round(image, box)
-        plain, mirror = run(self._network, [crop, cv2.flip(crop, 1)])
+        plain, mirror = self._network.batch([crop, cv2.flip(crop, 1)])
         ship, aspect, mask = plain
         mirror_ship, mirror_aspect, mirror_mask = mirror
         inside = (mask + mirror_mask[:, ::-1] > 0).astype(np.uint8)
