@@ -46,6 +46,7 @@ from .renderer.ships import BUILTIN_SHIPS as BUILTIN_SHIPS
 from .renderer.ships import builtin_ship as builtin_ship
 from .renderer.silhouette import silhouette as silhouette
 from .tracking.outlines import Outliner as Outliner
+from .tracking.settings import TrackSettings as TrackSettings
 from .tracking.trackers import Hit as Hit
 from .tracking.trackers import Tracker as Tracker
 from .training.detector_run import train_detector as train_detector

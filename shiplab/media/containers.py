@@ -60,7 +60,9 @@ def open_container(source: str, timeout_s: float = _TIMEOUT_S, rtsp_transport: s
     if container.streams.video[0].width * container.streams.video[0].height > MAX_VIDEO_PIXELS:
         container.close()
         raise InputError(f"{name}: is over the limit of {MAX_VIDEO_PIXELS:,} pixels a frame. Scale it down.")
-    container.streams.video[0].codec_context.thread_count = thread_count()
+    decoder = container.streams.video[0].codec_context
+    decoder.thread_count = thread_count()
+    decoder.thread_type = "SLICE" if is_stream(source) else "AUTO"  # decoding several frames at once delays them
     return container
 
 

@@ -41,17 +41,20 @@ def _carried(likelihoods: np.ndarray, gaps_s: np.ndarray) -> np.ndarray:
 
 
 def appearance_headings(track: Track, camera: Camera, motion: Motion | None) -> Headings | None:
-    """The heading at each look, from north or else from the camera's axis; None if there was no look."""
+    """The heading over time, from north or else from the camera's axis; None if there was no look."""
     if not (looks := [seen for seen in track if seen.aspects is not None]):
         return None
     times = times_of(looks)
-    courses = np.zeros(len(times))
-    under_way = np.zeros(len(times), bool)
+    grid_s = np.union1d(times, motion.times_s if motion else ())
+    courses = np.zeros(len(grid_s))
+    under_way = np.zeros(len(grid_s), bool)
     if motion:
-        courses = course_deg(interpolated(times, motion.times_s, motion.velocity_m_s))
-        under_way = np.interp(times, motion.times_s, motion.has_course) > 0.5
-    # The bins turn as the course does, so that averaging over a turn does not lag behind it.
-    turned_deg = np.cumsum(np.append(0, wrap_180(np.diff(courses)) * (under_way[1:] & under_way[:-1])))
+        courses = course_deg(interpolated(grid_s, motion.times_s, motion.velocity_m_s))
+        under_way = np.interp(grid_s, motion.times_s, motion.has_course) > 0.5
+    # The bins turn as the course does, so that the heading follows a turn between looks.
+    turning_deg = np.cumsum(np.append(0, wrap_180(np.diff(courses)) * (under_way[1:] & under_way[:-1])))
+    at_looks = np.searchsorted(grid_s, times)
+    turned_deg, courses, under_way = turning_deg[at_looks], courses[at_looks], under_way[at_looks]
     headings_deg = turned_deg[:, None] + _HEADINGS_DEG
     aspects_deg = course_deg(camera.rays(hull.feet(boxes_of(looks))))[:, None] + 180 - headings_deg
     beliefs = np.array([seen.aspects for seen in looks])
@@ -70,6 +73,6 @@ def appearance_headings(track: Track, camera: Camera, motion: Motion | None) -> 
     )
     is_clear = (chance >= _LEAST_CHANCE) & (support >= _LEAST_SUPPORT)
     one_look_deg = np.median([_peak(own)[1] for own in chances])
-    return Headings(
-        times, np.where(is_clear, np.unwrap(heading + turned_deg, period=360), np.nan), np.maximum(sigma, one_look_deg)
-    )
+    heading = np.interp(grid_s, times, np.where(is_clear, np.unwrap(heading, period=360), np.nan)) + turning_deg
+    swing_deg = _SWING_DEG * np.sqrt(np.abs(grid_s[:, None] - times).min(1))
+    return Headings(grid_s, heading, np.hypot(np.interp(grid_s, times, np.maximum(sigma, one_look_deg)), swing_deg))

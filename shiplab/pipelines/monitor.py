@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import pairwise
+from statistics import median
 from typing import Literal
 
 import numpy as np
@@ -27,16 +29,15 @@ from shiplab.pipelines.close_looks import CloseLooks
 from shiplab.pipelines.inputs import load_ignored
 from shiplab.pipelines.observe import Observer
 from shiplab.pipelines.parts import camera_over_water, hull_of, load_outliner, load_tracker
-from shiplab.tracking.backdrop import Backdrop
 from shiplab.tracking.history import History
 from shiplab.tracking.observations import Tick, Track
 from shiplab.tracking.outlines import Outliner
+from shiplab.tracking.settings import TIME_SLACK_S, TrackSettings
 from shiplab.tracking.ship_tracker import FAINT_SCORE
 from shiplab.tracking.trackers import Tracker
 from shiplab.vision.clearing import Clearer
 from shiplab.vision.detections import DEFAULT_SCORE, Detections, Detector
 from shiplab.vision.detector import load_detector
-from shiplab.vision.ship_detector import ShipDetector
 from shiplab.vision.viewpoint import Viewpoint, load_viewpoint
 
 LAG_S = 45.0
@@ -47,7 +48,6 @@ _LEAST_STEPS = 6  # each of these spans holds at least so many of the detector's
 _REFIT_S = 1.0
 _REFIT_AT_REST_S = 5.0
 _MOST_REFITS = 6  # at a time; the others are carried on until their turn
-_COAST_S = 10.0  # how long a ship that is not seen stays in the present
 _EPOCH_S = 1e9  # a later time counts from 1970
 
 
@@ -76,6 +76,7 @@ class Monitor:
         start: str | datetime | float | None = None,
         first_id: int = 1,
         lag_s: float = LAG_S,
+        settings: TrackSettings = TrackSettings(),
     ) -> None:
         check_choice("--speed-method", speed_method, METHODS)
         check_choice("--dehaze", dehaze, ("auto", "on", "off"))
@@ -89,20 +90,20 @@ class Monitor:
 
         def looks() -> CloseLooks:
             shapes = load_outliner(outliner or None, known is not None) if outlines else None
-            return CloseLooks(shapes, None if viewpoint is False else load_viewpoint(viewpoint), known, threshold)
+            aspects = None if viewpoint is False else load_viewpoint(viewpoint)
+            return CloseLooks(shapes, aspects, known, threshold, settings)
 
         clearer = None if dehaze == "off" else Clearer(dehaze == "on")
-        # Any other detector is called once a step, on the frame itself.
-        backdrop = Backdrop(finder, threshold) if isinstance(finder, ShipDetector) and linker.fills_gaps else None
         self.ais = AisStore()
         self.start_s = parse_start(start) if isinstance(start, str | datetime) else start
-        self._observer = Observer(lens, finder, linker, looks, load_ignored(ignore), clearer, backdrop)
-        self._history = History(linker.fills_gaps, threshold, first_id)
+        self._observer = Observer(lens, finder, linker, looks, load_ignored(ignore), clearer, threshold, settings)
+        self._history = History(linker.fills_gaps, threshold, settings.least_track_s, first_id)
         self._estimator = Estimator(
             speed_method, None if known is None else hull_of(known, lens, speed_method), self.ais
         )
         self._tracker = linker
         self._lag_s = lag_s
+        self._coast_s = settings.coast_s
         self._unsettled: deque[Tick] = deque()
         self._steps_s: deque[float] = deque(maxlen=_LEAST_STEPS + 1)
         self._now: Tick | None = None
@@ -196,9 +197,9 @@ class Monitor:
         if self._present[0] != now.step:
             self._present = now.step, self._history.ships(now.time_s - self._span_s(_PRESENT_HISTORY_S))
         tracks = self._present[1]
-        sightings = self._sightings(tracks, [now], _COAST_S)
+        sightings = self._sightings(tracks, [now], self._coast_s)
         fits = {number: fit for number, fit in self._fits.items() if number in sightings}
-        due = sorted((n for n in fits if fits[n][0] <= now.time_s + 1e-3), key=lambda n: fits[n][0])[:_MOST_REFITS]
+        due = sorted((n for n in fits if fits[n][0] <= now.time_s + TIME_SLACK_S), key=lambda n: fits[n][0])[:_MOST_REFITS]
         for number, estimate in self._estimates(tracks, [*due, *sightings.keys() - fits.keys()]).items():
             at_rest = isinstance(estimate.motion, Motion) and estimate.motion.is_at_rest
             fits[number] = now.time_s + (_REFIT_AT_REST_S if at_rest else _REFIT_S), estimate
@@ -223,8 +224,8 @@ class Monitor:
 
     def _span_s(self, span_s: float) -> float:
         """A span of time, stretched for frames that are far apart."""
-        gaps_s = np.diff(self._steps_s)
-        return max(span_s, _LEAST_STEPS * float(np.median(gaps_s))) if span_s and len(gaps_s) > 1 else span_s
+        gaps_s = [after - before for before, after in pairwise(self._steps_s)]
+        return max(span_s, _LEAST_STEPS * median(gaps_s)) if span_s and len(gaps_s) > 1 else span_s
 
     def _take(self, until_s: float) -> list[Tick]:
         count = sum(tick.time_s <= until_s for tick in self._unsettled)

@@ -11,15 +11,16 @@ from shiplab.media.video import VideoFrame
 from shiplab.pipelines.close_looks import CloseLooks
 from shiplab.pipelines.view import View
 from shiplab.tracking.backdrop import Backdrop
+from shiplab.tracking.lookout import Lookout
 from shiplab.tracking.observations import Observation, Tick
+from shiplab.tracking.settings import TrackSettings
 from shiplab.tracking.steadier import STILL, moved
+from shiplab.tracking.stepper import Stepper
 from shiplab.tracking.trackers import Tracker
 from shiplab.vision.clearing import Clearer
 from shiplab.vision.detections import Detections, Detector
-from shiplab.vision.ship_detector import for_video
+from shiplab.vision.ship_detector import ShipDetector
 
-DETECTION_PERIOD_S = 0.2  # ships move a few pixels in this time; boxes in between are interpolated
-_SPARSE_S = 1.0  # after a longer gap, where ships were is no guide to where to look
 _BORDER_PX = 2
 
 
@@ -34,7 +35,8 @@ class Observer:
         looks: Callable[[], CloseLooks],
         ignored: Callable[[tuple[int, ...]], np.ndarray | None],
         clearer: Clearer | None,
-        backdrop: Backdrop | None,
+        min_score: float,
+        settings: TrackSettings,
     ) -> None:
         """`looks` is called with the first picture, since boxes alone need none of its networks."""
         self.view: View | None = None
@@ -46,12 +48,18 @@ class Observer:
         self._tracker = tracker
         self._ignored = ignored
         self._clearer = clearer
-        self._backdrop = backdrop
-        self._watcher: Detector | None = None
+        self._glance_s = settings.quick_step_s
+        # The papers' trackers count in frames, so they get every quick step.
+        self._stepper = Stepper(self._glance_s, settings.steady_step_s if tracker.fills_gaps else self._glance_s)
+        # Any other detector is called once a step, on the frame itself.
+        self._lookout = Lookout(detector, settings.survey_s) if isinstance(detector, ShipDetector) else None
+        self._backdrop = Backdrop(detector, min_score) if self._lookout and tracker.fills_gaps else None
+        self._detects = False
         self._looks: CloseLooks | None = None
         self._boxes = np.zeros((0, 4))
         self._step = 0
         self._step_s = -np.inf
+        self._glanced_s = -np.inf
         self._frame_s = -np.inf
 
     @property
@@ -68,44 +76,50 @@ class Observer:
         self, number: int, time_s: float, frame: VideoFrame | None, given: Detections | None
     ) -> tuple[Tick, dict[int, Observation] | None]:
         """The frame's tick, and its observations by track if it is one of the detector's steps."""
-        is_due = time_s - self._step_s > DETECTION_PERIOD_S - min(time_s - self._frame_s, DETECTION_PERIOD_S) / 2
+        early_s = min(time_s - self._frame_s, self._glance_s) / 2  # take the frame that is nearest the due time
         self._frame_s = time_s
         if frame and self.view is None:
             self.view = View(self._camera, frame)
             self._looks = self._load_looks()
-            if given is None:
-                self._watcher = for_video(self._detector, DETECTION_PERIOD_S)
+            self._detects = given is None
         view = self.view
+        is_shaking = bool(view and view.steadier.is_shaking(time_s))
+        period_s = self._glance_s if is_shaking or (view and view.steadier.is_adrift) else self._stepper.period_s
         observations = None
-        if given is not None or (frame and is_due and self._watcher):
+        if given is not None or (frame and self._detects and time_s - self._step_s > period_s - early_s):
             observations = self._observe(time_s, frame, given)
-        elif frame and view and view.steadier.is_shaking(time_s):
-            view.follow(frame, self._boxes)
-        return Tick(
-            number, time_s, self._step, view.to_steady if view else STILL, not view or view.is_known
-        ), observations
+            self._stepper.add(time_s, observations)
+        elif frame and (is_shaking or time_s - self._glanced_s > self._glance_s - early_s):
+            self._glance(frame)
+        to_steady = view.to_steady if view else STILL
+        return Tick(number, time_s, self._step, to_steady, not view or view.is_known), observations
+
+    def _glance(self, frame: VideoFrame) -> None:
+        """Follow the camera, and keep the frame for long exposures."""
+        assert self.view and self._looks
+        if (size := frame.grey.shape[::-1]) != self.view.size:
+            raise InputError(f"frame {frame.number} is {size[0]}x{size[1]}, unlike the first. Start a new Monitor.")
+        self._glanced_s = frame.time_s
+        self.view.follow(frame, self._boxes)
+        self._looks.exposure.add(frame, self.view.to_steady)
 
     def _observe(self, time_s: float, frame: VideoFrame | None, found: Detections | None) -> dict[int, Observation]:
-        gap_s = time_s - self._step_s
         least_score = self._tracker.least_score
         if found is not None:
             self.too_faint += int(np.sum(found.scores < least_score))
         if not (frame and self.view and self._looks):
             assert found is not None
             return self._link(time_s, found.select(found.scores >= least_score))
-        if (size := frame.grey.shape[::-1]) != self.view.size:
-            raise InputError(f"frame {frame.number} is {size[0]}x{size[1]}, unlike the first. Start a new Monitor.")
         image, dehazed = self._clearer(frame.image, time_s) if self._clearer else (frame.image, False)
-        self.dehazed_s += dehazed * (gap_s if self._step else DETECTION_PERIOD_S)
+        self.dehazed_s += dehazed * (time_s - self._step_s if self._step else self._glance_s)
         if found is None:
-            is_sparse = self._step and gap_s >= _SPARSE_S
-            found = (self._detector if is_sparse else self._watcher or self._detector)(image, least_score)
+            found = self._lookout(image, time_s, least_score) if self._lookout else self._detector(image, least_score)
         found = found.select(found.scores >= least_score)
         self._boxes = found.boxes
-        self.view.follow(frame, found.boxes)
-        if self._backdrop and self._watcher and self.view.steadier.is_shaking(time_s):
+        self._glance(frame)
+        if self._backdrop and self._detects and self.view.steadier.is_shaking(time_s):
             self._backdrop.restart()
-        elif self._backdrop and self._watcher:
+        elif self._backdrop and self._detects:
             found = self._backdrop(frame.image, time_s, found)
         observations = self._link(time_s, found)
         if self.view.steadier.is_lost:

@@ -29,6 +29,7 @@ from shiplab.pipelines.monitor import LAG_S, Monitor
 from shiplab.pipelines.stopping import Stop
 from shiplab.pipelines.track_files import Passages, ShipSummary, track_figures, write_geojson, write_rows
 from shiplab.tracking.outlines import Outliner, outliner_of
+from shiplab.tracking.settings import TrackSettings
 from shiplab.tracking.trackers import Tracker
 from shiplab.vision.detections import Detector
 from shiplab.vision.detector import load_detector
@@ -113,6 +114,7 @@ def track(
     speed_method: str = "hull",
     library: PathLike | Library | None = None,
     pictures: bool = True,
+    settings: TrackSettings = TrackSettings(),
     force: bool = False,
 ) -> Tracked:
     """Track the ships in a video, a folder of frames, a stream or MOTChallenge detections, and write a run's files.
@@ -143,6 +145,7 @@ def track(
             min_score=min_score,
             start=start,
             lag_s=0 if live else LAG_S,
+            settings=settings,
         )
         footage = Footage(video, detections, fps)
         if ais is not None:
@@ -170,14 +173,14 @@ def track(
             if monitor.camera and site_of(monitor.camera):
                 write_geojson(folder / "tracks.geojson", ships, passages.trails)
             name = tracker if isinstance(tracker, str) else type(tracker).__name__
-            settings = {
+            chosen = {
                 "video": source and source.name,
                 "tracker": name,
                 "speed method": speed_method,
                 "dehaze": dehaze,
             }
             table = Table("Ships", [asdict(ship) for ship in ships], " ".join(notes))
-            Results("track run", settings, [table], track_figures(ships, passages.trails) * pictures).save(folder)
+            Results("track run", chosen, [table], track_figures(ships, passages.trails) * pictures).save(folder)
             if copy and not stop.requested:
                 with stop.interruptible():
                     annotate(copy, folder)

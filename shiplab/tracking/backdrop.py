@@ -4,24 +4,27 @@ A faint ship at anchor shows in the mean, where noise and waves have averaged aw
 difference from the mean, and the detector then looks at that spot enlarged.
 """
 
+from collections import deque
+
 import cv2
 import numpy as np
 
-from shiplab.geometry.boxes import intersections, overlaps
+from shiplab.geometry.boxes import areas, intersections, overlaps
 from shiplab.tracking.steadier import clear_of
 from shiplab.vision.detections import Detections, Detector
 
 _MEAN_S = 4.0
 _LEAST_FRAMES = 8  # in the mean, however far apart they are
-_SURVEY_S = 4.0  # between searches of the mean, once it is that old
+_SURVEY_S = 15.0  # between searches of the mean, once it is that old
 _STILL_PX = 1.0
 _ALIKE = 0.6  # how much a still ship's pixels may change, as a share of their contrast
 _SAME_BOX = 0.5  # overlap
+_SMEARED = 0.1  # of the smaller box: what shares this with a ship's box, and is not that ship, is its smear
 _CHANGE_PX = 960  # the width at which changes are sought
 _CHANGE_RATIO = 6.0  # to the usual change in that row, which grows with the waves
 _LEAST_CHANGE = 6.0  # grey levels
 _LARGEST_CHANGE = 0.05  # of the width; the detector needs no help with more
-_RETRY_S = 1.0  # each spot that may hold nothing costs this much of the budget
+_RETRY_S = 2.0  # each spot that may hold nothing costs this much of the budget
 _MOST_SPOTS = 4
 _SPOT_PX = np.array([64, 40])  # half the window
 _ZOOM = 3
@@ -58,6 +61,7 @@ class Backdrop:
         self._patches: list[np.ndarray] = []
         self._surveyed = np.zeros((0, 4))
         self._movers = np.zeros((0, 4))
+        self._ships: deque[np.ndarray] = deque(maxlen=_LEAST_FRAMES)
 
     def restart(self) -> None:
         """Forget the frames so far, as the view has moved."""
@@ -75,6 +79,7 @@ class Backdrop:
             image, self._mean, max(1 / self._count, min((time_s - self._time_s) / _MEAN_S, 1 / _LEAST_FRAMES))
         )
         self._time_s = time_s
+        self._ships.append(found.boxes[found.scores >= self._min_score])
         if time_s - self._surveyed_s >= np.clip(self._surveyed_s - self._first_s, 1, _SURVEY_S):
             self._survey(time_s)
         pairs = zip(self._patches, self._anchored.boxes, strict=True)
@@ -88,6 +93,9 @@ class Backdrop:
         """Search the mean. A verdict stands until the next search, so after the first it must be given twice."""
         mean = cv2.convertScaleAbs(self._mean)
         found = self._detector(mean, self._min_score)
+        ships = np.vstack(self._ships)
+        touches = intersections(found.boxes, ships) > _SMEARED * np.minimum.outer(areas(found.boxes), areas(ships))
+        found = found.select(~np.any(touches & (overlaps(found.boxes, ships) <= _SAME_BOX), axis=1))
         again = np.any(overlaps(found.boxes, self._surveyed) > _SAME_BOX, axis=1)
         self._anchored = found.select(again | (self._count == 1))
         self._patches = [_part(mean, box).copy() for box in self._anchored.boxes]

@@ -10,7 +10,6 @@ from shiplab.tracking.same_ship import join_pieces
 from shiplab.tracking.trackers import LONGEST_HIDDEN_S
 
 _TRUSTED_SCORE = 0.65  # a surer track is believed at once, and may be hidden for most of its life
-_LEAST_S = 3.0  # wave crests and glints do not last this long
 _LEAST_SEEN = 0.6  # of the detector's steps
 _LEAST_TRAVEL = 0.2  # of its width, for a faint track
 _FORGOTTEN_STEPS = 5  # after which an unconfirmed track is over
@@ -19,11 +18,12 @@ _FORGOTTEN_STEPS = 5  # after which an unconfirmed track is over
 class History:
     """Tracks are keyed by the tracker's numbers. With `tidy`, pieces are joined and what is no ship is left out."""
 
-    def __init__(self, tidy: bool, min_score: float, first_id: int) -> None:
+    def __init__(self, tidy: bool, min_score: float, least_s: float, first_id: int) -> None:
         self.next_id = first_id
         self.discarded: Counter[str] = Counter()
         self._tidy = tidy
         self._min_score = min_score
+        self._least_s = least_s
         self._tracks: dict[int, list[Observation]] = {}
         self._ids: dict[int, int] = {}
         self._pieces: set[int] = set()
@@ -49,7 +49,7 @@ class History:
         if score < self._min_score and not (track[-1].confirmed and has_moved(track, _LEAST_TRAVEL)):
             return f"scored under --min-score {self._min_score:g} and did not move steadily"
         steps = track[-1].step - track[0].step + 1
-        long_enough = track[-1].time_s - track[0].time_s >= _LEAST_S or steps >= self._step
+        long_enough = track[-1].time_s - track[0].time_s >= self._least_s or steps >= self._step
         is_trusted = score >= _TRUSTED_SCORE
         lasted = long_enough and (is_trusted or len(track) >= _LEAST_SEEN * steps)
         is_arriving = is_trusted and track[-1].step == self._step

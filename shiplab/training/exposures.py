@@ -24,13 +24,13 @@ from shiplab.renderer.scene.simulation import Moment, Simulation
 from shiplab.renderer.scene.weather import PRESETS
 from shiplab.renderer.ships import BUILTIN_SHIPS
 from shiplab.tracking.exposure import Exposure
-from shiplab.tracking.observations import Observation
 from shiplab.tracking.steadier import STILL
 from shiplab.training.footage import partly_cleared
 from shiplab.vision.degradation import Degradation
 
 _FPS, _FRAMES, _TAKES = 5, 8, 2
 _WIDEST_PX = 576
+_PACE_ERROR = 0.3  # pixels a second, as a tracker has
 _FLEET = (*BUILTIN_SHIPS, *["barge"] * 4, "tanker", "supply", "bulker")  # low hulls are the hardest to see
 
 
@@ -103,12 +103,12 @@ def _take(scene: Scenario, moments: Sequence[Moment], rng: np.random.Generator) 
         with video_writer(path := Path(scratch, "take.mp4"), _FPS, quality=quality) as write:
             for moment in moments:
                 write(faults.apply(moment.image, moment.number, moment.depth_m / range_m), moment.time_s)
-        for moment, frame in zip(moments, Video(path, _FPS), strict=True):
-            ship = moment.sightings[0].motion
-            box = np.add((0, 0, 200, 50), ship.east_m * pixels_a_metre * np.array((1, 0, 1, 0)))
-            box += rng.normal(0, 0.4, 4)
-            exposure.add(moment.time_s, frame.image, STILL, {1: Observation(moment.time_s, box, box, box > 0, 1, True)})
-    return partly_cleared(exposure.panned(1, np.s_[0:, 0:]), level, light, rng)
+        for frame in Video(path, _FPS):
+            exposure.add(frame, STILL)
+    ship = moments[-1].sightings[0].motion
+    pace = pixels_a_metre * (ship.east_m - moments[0].sightings[0].motion.east_m) * _FPS / max(len(moments) - 1, 1)
+    rates = np.multiply((1, 0, 1, 0), pace + rng.normal(0, _PACE_ERROR))
+    return partly_cleared(exposure.panned(np.s_[0:, 0:], rates), level, light, rng)
 
 
 def render_exposures(meshes: Sequence[PathLike], count: int, folder: Path, seed: int) -> list[LabelledImage]:

@@ -5,11 +5,11 @@ import pytest
 
 from shiplab.geometry.boxes import overlaps
 from shiplab.pipelines.parts import TRACKERS, load_outliner, load_tracker
+from shiplab.tracking.lookout import Lookout
 from shiplab.tracking.outlines import outliner_of
 from shiplab.vision.detections import Detections
 from shiplab.vision.detector import load_detector
 from shiplab.vision.segmenter import load_segmenter, window_round
-from shiplab.vision.ship_detector import for_video
 from support import sail
 
 
@@ -21,7 +21,11 @@ def picture(scene):
     return image, load_detector()(image, 0.4).boxes[0]
 
 
-@pytest.mark.parametrize("load", [load_detector, lambda: for_video(load_detector(), 0.2)], ids=["still", "video"])
+def first_of_video():
+    return lambda image, least_score: Lookout(load_detector(), 3)(image, 0, least_score)
+
+
+@pytest.mark.parametrize("load", [load_detector, first_of_video], ids=["still", "video"])
 def test_a_detector_gives_boxes_in_the_picture_surest_first(load, picture):
     image, box = picture
     found = load()(image, 0.2)

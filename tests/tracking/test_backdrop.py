@@ -40,3 +40,16 @@ def test_a_boat_too_small_for_the_detector_is_found_by_its_motion_and_scored_as_
 def test_a_ship_that_leaves_its_berth_leaves_no_ghost():
     for alone, found in filmed(lambda step: 20 + 6 * max(step - 10, 0), 50, 60, 1):
         assert found.boxes == pytest.approx(alone.boxes)
+
+
+def test_the_smear_that_a_moving_ship_leaves_in_the_mean_is_no_ship():
+    def all_dark(image, least_score):
+        columns = np.flatnonzero(image[92, :, 0] < 119)
+        return Detections(np.array([[columns[0] - 40, 89.5, columns[-1] + 40, 95.5]]), np.array([0.8]))
+
+    backdrop = Backdrop(all_dark, 0.4)
+    for step in range(40):
+        image = np.full((180, 320, 3), 120, np.uint8)
+        image[90:96, 100 + step : 130 + step] = 60
+        image[84:88, 70:200:10] = 0  # posts, which make the window look unchanged
+        assert len(backdrop(image, step / 5, dark_blobs(image, 0.4))) == 1

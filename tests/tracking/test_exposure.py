@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from shiplab.media.video import VideoFrame
 from shiplab.tracking.exposure import Exposure
-from shiplab.tracking.observations import Observation
 
 
 def filmed(fps, pace_px_s, shake_px=0):
@@ -13,12 +13,10 @@ def filmed(fps, pace_px_s, shake_px=0):
         shake = rng.integers(-shake_px, shake_px + 1, 2)
         clean, (left, top) = np.full((160, 320, 3), 100.0), corner + shake
         clean[top : top + 20, left : left + 100] = np.where(np.arange(100) // 10 % 2, 60, 180)[:, None]
-        box = np.append(corner, corner + (100, 20)) - 0.5
-        sample = Observation(time_s, box, box, np.ones(4, bool), 0.9, True)
         to_steady = np.array([[1.0, 0, -shake[0]], [0, 1, -shake[1]], [0, 0, 1]])
-        exposure.add(time_s, rng.normal(clean, 20).clip(0, 255).astype(np.uint8), to_steady, {1: sample})
+        exposure.add(VideoFrame(1, time_s, rng.normal(clean, 20).clip(0, 255).astype(np.uint8)), to_steady)
     window = np.s_[top - 10 : top + 30, left - 10 : left + 110]
-    return np.std(exposure.panned(1, window) - clean[window])
+    return np.std(exposure.panned(window, np.tile(pace_px_s, 2)) - clean[window])
 
 
 @pytest.mark.parametrize(("fps", "shake_px"), [(5, 0), (5, 4), (25, 0)])

@@ -1,0 +1,68 @@
+"""The bundled kind of detector in video, where the last frames say where to look."""
+
+from functools import partial
+
+import numpy as np
+
+from shiplab.geometry.boxes import overlaps
+from shiplab.tracking.settings import TIME_SLACK_S
+from shiplab.vision.checker import check
+from shiplab.vision.detections import Detections
+from shiplab.vision.ship_detector import ShipDetector
+
+_SPARSE_S = 1.5  # after a longer gap, where ships were is no guide to where to look
+_MARGIN_OF_FRAME = 0.03  # rows are searched this far above and below a ship
+_MARGIN_OF_SHIP = 0.3
+_FOLLOWED_PX = 48  # between surveys, the frame is shrunk until the smallest ship is this long
+_LEAST_DETAIL = 0.6
+_VERDICT_S = 8.0
+_SAME_CLUTTER = 0.5  # overlap
+_SAME_SHIP = 0.9  # a verdict also corrects the box, which holds only for much the same one
+_BOX, _VERDICT, _LOGIT, _GIVEN_S = slice(0, 4), slice(4, 9), 8, 9
+
+
+class Lookout:
+    """Surveys a whole frame now and then, and in between looks only at the rows where it has seen ships since.
+
+    The checker's verdict on a box stands for a few seconds, while the box stays about where it was.
+    """
+
+    def __init__(self, detector: ShipDetector, survey_s: float) -> None:
+        self._detector = detector
+        self._survey_s = survey_s
+        self._time_s = -np.inf
+        self._surveyed_s = -np.inf
+        self._lately: list[tuple[float, np.ndarray]] = []
+        self._verdicts = np.zeros((0, _GIVEN_S + 1))
+
+    def _judge(self, image: np.ndarray, box: np.ndarray) -> np.ndarray:
+        assert self._detector.checker
+        overlap = overlaps(box[None], self._verdicts[:, _BOX])[0] * (self._verdicts[:, _GIVEN_S] < self._time_s)
+        stands = overlap >= np.where(self._verdicts[:, _LOGIT] > 0, _SAME_SHIP, _SAME_CLUTTER)
+        if stands.any():
+            return self._verdicts[np.argmax(overlap * stands), _VERDICT]
+        verdict = check(self._detector.checker, image, box)
+        self._verdicts = np.vstack([self._verdicts, (*box, *verdict, self._time_s)])
+        return verdict
+
+    def __call__(self, image: np.ndarray, time_s: float, least_score: float) -> Detections:
+        """The ships in a video's next frame that score at least this."""
+        is_survey = time_s - self._surveyed_s > self._survey_s - TIME_SLACK_S or time_s - self._time_s > _SPARSE_S
+        self._time_s = time_s
+        self._verdicts = self._verdicts[time_s - self._verdicts[:, _GIVEN_S] < _VERDICT_S]
+        self._lately = [(seen_s, boxes) for seen_s, boxes in self._lately if time_s - seen_s < 2 * self._survey_s]
+        judge = partial(self._judge, image) if self._detector.checker else None
+        if is_survey:
+            self._surveyed_s = time_s
+            found = self._detector.find(image, least_score, judge)
+        elif len(boxes := np.vstack([np.zeros((0, 4)), *(boxes for _, boxes in self._lately)])):
+            sides = boxes[:, 2:] - boxes[:, :2]
+            margin = _MARGIN_OF_FRAME * len(image) + _MARGIN_OF_SHIP * sides[:, 1]
+            top = max(int(np.min(boxes[:, 1] - margin)), 0)
+            bottom = min(int(np.max(boxes[:, 3] + margin)) + 1, len(image))
+            detail = float(np.clip(_FOLLOWED_PX / sides.max(1).min(), _LEAST_DETAIL, 1))
+            found = self._detector.find(image, least_score, judge, range(top, bottom), detail)
+        else:
+            found = Detections(np.zeros((0, 4)), np.zeros(0))
+        self._lately.append((time_s, found.boxes))
+        return found

@@ -1,0 +1,60 @@
+"""How often, and where, the detector looks in video."""
+
+import numpy as np
+import pytest
+
+import shiplab
+from shiplab.tracking import lookout
+from shiplab.vision.detector import load_detector
+
+
+def looked_at(left_at, **options):
+    """The times of the detector's looks in 20 s, and the rows, for a ship 40 pixels long whose left end is given."""
+    times = []
+
+    def detector(image, least_score):
+        times.append(time_s)
+        left = left_at(time_s)
+        boxes = np.zeros((0, 4)) if left is None else np.array([[left, 50, left + 40, 62.0]])
+        return shiplab.Detections(boxes, np.full(len(boxes), 0.9))
+
+    monitor = shiplab.Monitor(detector=detector, outliner=False, viewpoint=False, dehaze="off", **options)
+    for time_s in np.arange(200) / 10:
+        monitor.observe(np.zeros((120, 1200, 3), np.uint8), time_s)
+    return np.array(times), monitor.finish()
+
+
+def test_a_steady_ship_is_looked_at_once_a_second_and_reported_in_every_frame():
+    times, rows = looked_at(lambda time_s: 100 + 3 * time_s)
+    assert np.diff(times[times > 2]) == pytest.approx(1)
+    assert [row.box[0] for row in rows] == pytest.approx(100 + 0.3 * np.arange(200), abs=1)
+    assert {row.status for row in rows} == {"no_camera"}
+
+
+def test_a_fast_boat_that_arrives_later_is_followed_closely_under_one_id():
+    times, rows = looked_at(lambda time_s: 10 + 60 * (time_s - 4.5) if time_s > 4.5 else None)
+    assert np.diff(times[times > 8]) == pytest.approx(0.2)
+    assert {row.track_id for row in rows} == {1} and len(rows) > 145
+
+
+@pytest.mark.parametrize("options", [{"tracker": "sort"}, {"settings": shiplab.TrackSettings(steady_step_s=0.2)}])
+def test_every_quick_step_can_be_had(options):
+    assert np.diff(looked_at(lambda time_s: 100, **options)[0]) == pytest.approx(0.2)
+
+
+def test_a_setting_out_of_range_is_named():
+    with pytest.raises(shiplab.InputError, match="outline_s"):
+        shiplab.TrackSettings(outline_s=0)
+
+
+def test_a_held_frame_keeps_the_ships_of_the_still_and_is_not_checked_again(scene, monkeypatch):
+    still = load_detector()(scene[2].image, 0.4)
+    checks = []
+    check = lookout.check
+    monkeypatch.setattr(lookout, "check", lambda *given: checks.append(1) or check(*given))
+    look = lookout.Lookout(load_detector(), 2)
+    seen = [look(scene[2].image, time_s, 0.4) for time_s in range(2)]
+    before = len(checks)
+    seen.append(look(scene[2].image, 2, 0.4))
+    assert len(still) and [len(found) for found in seen] == [len(still)] * 3
+    assert seen[2].boxes == pytest.approx(still.boxes, abs=1) and len(checks) == before
