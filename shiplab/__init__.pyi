@@ -19,6 +19,7 @@ from .library.library import build_library as build_library
 from .library.store import load_library as load_library
 from .library.store import save_library as save_library
 from .media.cluster import cluster as cluster
+from .media.devices import device as device
 from .motion.states import ShipState as ShipState
 from .pipelines.ais import ais as ais
 from .pipelines.calibrate import calibrate as calibrate

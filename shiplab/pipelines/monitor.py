@@ -199,7 +199,9 @@ class Monitor:
         tracks = self._present[1]
         sightings = self._sightings(tracks, [now], self._coast_s)
         fits = {number: fit for number, fit in self._fits.items() if number in sightings}
-        due = sorted((n for n in fits if fits[n][0] <= now.time_s + TIME_SLACK_S), key=lambda n: fits[n][0])[:_MOST_REFITS]
+        due = sorted((n for n in fits if fits[n][0] <= now.time_s + TIME_SLACK_S), key=lambda n: fits[n][0])[
+            :_MOST_REFITS
+        ]
         for number, estimate in self._estimates(tracks, [*due, *sightings.keys() - fits.keys()]).items():
             at_rest = isinstance(estimate.motion, Motion) and estimate.motion.is_at_rest
             fits[number] = now.time_s + (_REFIT_AT_REST_S if at_rest else _REFIT_S), estimate

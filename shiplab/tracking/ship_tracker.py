@@ -22,7 +22,7 @@ _IDENTITY, _SEEN_S, _EVIDENCE, _HIDDEN_S, _COLUMNS = range(2 * _AXIS, 2 * _AXIS 
 _CONFIRMING_EVIDENCE = 2.4  # summed scores
 _LOOK_S = 0.3  # many looks within this time are hardly more evidence than one
 _SPARSE_S = 2.0  # looks further apart count for up to two
-_DASH = 1.5  # lengths a second: the spread of small boats' paces, which matters only between such looks
+_DASH = 1.5  # lengths a second: the spread of small boats' paces
 _FASTEST = 0.015  # of the frame's width a second
 _SURE_PACE_SIGMAS = 3.0
 _LOST_S = 12.0  # in plain view, or three steps if that is longer
@@ -192,13 +192,13 @@ class ShipTracker:
         self._tracks = np.zeros((0, _COLUMNS))
         self._time_s = -math.inf
         self._started = 0
-        self._started_before = 0  # the latest step
 
-    def _start(self, box: np.ndarray, evidence: float, time_s: float) -> None:
+    def _start(self, box: np.ndarray, evidence: float, time_s: float, frame_width: float) -> None:
         self._started += 1
         track = np.zeros(_COLUMNS)
         sides = np.maximum(box[2:] - box[:2], 1)
-        for axis, pace in enumerate((0.15 * sides[0] + 0.3 * sides[1], 0.1 * sides[1])):
+        across = max(0.15 * sides[0] + 0.3 * sides[1], min(_DASH * sides[0], _FASTEST * frame_width))
+        for axis, pace in enumerate((across, 0.1 * sides[1])):
             sigmas = np.array([1 + 0.02 * sides[axis], 1.5 + 0.05 * sides[axis], pace, 0.01 * sides[axis]])
             track[_AXIS * axis : _AXIS * axis + 2] = (box[axis] + box[axis + 2]) / 2, sides[axis]
             track[_AXIS * axis + 4 : _AXIS * (axis + 1)] = np.diag(sigmas**2).ravel()
@@ -216,11 +216,6 @@ class ShipTracker:
         strong = scores >= self._min_score
         evidence = scores.clip(DEFAULT_SCORE, 1)
         worth = min(elapsed_s / _LOOK_S, max(elapsed_s / _SPARSE_S, 1), 2)
-        if elapsed_s > _SPARSE_S:
-            new = tracks[:, _IDENTITY] > self._started_before
-            dash = np.minimum(_DASH * tracks[new, 1], _FASTEST * (frame[2] - frame[0]))
-            tracks[new, _PACE_VARIANCE] = np.maximum(tracks[new, _PACE_VARIANCE], dash**2)
-        self._started_before = self._started
         _predict(tracks, time_s, elapsed_s)
         parts = _visible(tracks, frame, time_s)
         hits = []
@@ -234,6 +229,6 @@ class ShipTracker:
         for index in sorted(set(range(len(boxes))) - {hit.detection for hit in hits}):
             # A faint box on another ship is a part of it, which would move just as steadily.
             if strong[index] or not intersections(boxes[[index]], np.reshape([h.box for h in hits], (-1, 4))).any():
-                self._start(boxes[index], evidence[index] * strong[index], time_s)
+                self._start(boxes[index], evidence[index] * strong[index], time_s, frame[2] - frame[0])
                 hits.append(Hit(self._started, index, boxes[index], np.abs(boxes[index] - frame) > 3, False))
         return hits

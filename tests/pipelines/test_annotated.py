@@ -42,8 +42,8 @@ def test_boxes_are_drawn_to_scale_up_to_a_frame_of_another_size(tmp_path, frames
 
 
 def test_a_stopped_or_failed_run_leaves_no_copy_of_the_video(tmp_path, frames):
-    run = shiplab.track(frames, tmp_path / "run", fps=5, detector=finding_one_ship(12, KeyboardInterrupt))
+    run = shiplab.track(frames, tmp_path / "run", fps=5, detector=finding_one_ship(8, KeyboardInterrupt))
     assert len(run.ships) == 1 and not run.complete and not hidden_files(run.folder)
     with pytest.raises(MemoryError):
-        shiplab.track(frames, tmp_path / "run", fps=5, detector=finding_one_ship(12, MemoryError))
+        shiplab.track(frames, tmp_path / "run", fps=5, detector=finding_one_ship(8, MemoryError))
     assert not hidden_files(run.folder)
