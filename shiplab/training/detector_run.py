@@ -1,7 +1,7 @@
 """`shiplab train detector`: from labels and renders, or from a fixed camera's own frames."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -36,7 +36,7 @@ from shiplab.vision.network import BUNDLED
 _RATE, _TUNING_RATE = 2e-3, 2e-4
 _LEAST_TUNING_PATCHES = 2400  # however few the labelled frames
 _SITE_MINUTES = 6.0
-_BUNDLED_SHARE = 0.5
+_SAMPLES = 128
 _SITE_RENDERS = 120
 _GPU_PATCH, _CPU_PATCH = (448, 448), (384, 320)
 
@@ -89,13 +89,11 @@ def _network(recipe: Recipe, tuning: bool, pretrained: bool, checker: bool, fres
 
 
 def _teach(
-    model: Any, pictures: Sequence[Picture], output: Path, schedule: Schedule, recipe: Recipe, rate: float
+    model: Any, mosaics: Mosaics, pictures: int, output: Path, schedule: Schedule, recipe: Recipe, rate: float
 ) -> dict[str, str]:
     """Train on mosaics of the pictures. Returns the notes to export."""
     from shiplab.training.detector_loss import detection_loss
     from shiplab.training.layers import relight
-
-    mosaics = Mosaics(pictures)
 
     def batch_at(step: int) -> list[np.ndarray]:
         rng = np.random.default_rng([schedule.seed, 1, step])
@@ -105,9 +103,20 @@ def _teach(
     loss_of = partial(detection_loss, checker=getattr(model, "checker", None))
     feed = "processes" if device_of(schedule) == "cuda" else "threads"
     groups = _groups(model, rate)
-    return fit(
-        recipe, schedule, model, loss_of, batch_at, len(pictures), output, groups=groups, feed=feed, augment=relight
-    )
+    return fit(recipe, schedule, model, loss_of, batch_at, pictures, output, groups=groups, feed=feed, augment=relight)
+
+
+def _samples(mosaics: Mosaics) -> Iterator[np.ndarray]:
+    """Patches in every kind of light, which show the quantiser the range of each layer."""
+    import torch
+
+    from shiplab.training.layers import relight
+
+    rng = np.random.default_rng(0)
+    torch.manual_seed(0)
+    for _ in range(_SAMPLES):
+        planes = torch.from_numpy(mosaics.patch(_CPU_PATCH, rng)[0]).permute(2, 0, 1)
+        yield relight(planes[None].float())[0].permute(1, 2, 0).byte().numpy()
 
 
 def _pictures(
@@ -162,7 +171,7 @@ def train_detector(
         schedule = replace(schedule, minutes=_SITE_MINUTES)
     beside = [Path(output).with_name(f"{Path(output).stem}.checker.onnx")] * checker
     with guarded("detector", output, schedule, (sources, site), force, beside) as output:
-        from shiplab.training.detector_files import read_detector, write_checker, write_detector
+        from shiplab.training.detector_files import write_checker, write_detector
 
         on_gpu = device_of(schedule) == "cuda"
         recipe = Recipe("detector", encoder or LIGHT_ENCODER, 20, 8, (_GPU_PATCH if on_gpu else _CPU_PATCH,))
@@ -172,13 +181,14 @@ def train_detector(
             recipe = replace(
                 recipe, epochs=max(recipe.epochs, math.ceil(_LEAST_TUNING_PATCHES / max(len(pictures), 8)))
             )
-        notes = _teach(model, pictures, output, schedule, recipe, _TUNING_RATE if tuning or site else _RATE)
-        if tuning and site and not sources:  # a model's own labels lack whatever it missed, so go only part of the way
-            read_detector(BUNDLED / "detector.onnx", model, _BUNDLED_SHARE)
+        mosaics = Mosaics(pictures)
+        notes = _teach(
+            model, mosaics, len(pictures), output, schedule, recipe, _TUNING_RATE if tuning or site else _RATE
+        )
         if checker:
             write_checker(model.checker, beside[0], notes)
             notes["checker"] = beside[0].name
         elif site and not sources:  # with labels, what counts as a ship is for the labels to say
             notes["checker"] = BUNDLED_CHECKER
-        write_detector(model, output, notes)
+        write_detector(model, output, notes, _samples(mosaics) if recipe.network == LIGHT_ENCODER else None)
     return output

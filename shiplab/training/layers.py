@@ -8,10 +8,13 @@ from torch import nn
 
 from shiplab.errors import InputError
 
+GREY = 115
+SPREAD = 58
+
 
 def normalise(rgb: torch.Tensor) -> torch.Tensor:
     """Levels from 0 to 255, scaled as ImageNet encoders expect."""
-    return (rgb - 115.0) / 58.0
+    return (rgb - GREY) / SPREAD
 
 
 def fast_precision(device: str) -> torch.autocast:

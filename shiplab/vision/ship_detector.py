@@ -1,7 +1,7 @@
 """The bundled detector, and those that `shiplab train detector` makes."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from shiplab.geometry.boxes import areas, intersections, overlaps
+from shiplab.media.executor import run
 from shiplab.media.images import resize
 from shiplab.vision.checker import check, checker_of
 from shiplab.vision.detections import DEFAULT_SCORE, Detections, Detector
@@ -20,6 +21,12 @@ from shiplab.vision.water import Surfaces
 _CANDIDATE_SCORE = 0.05
 _MOST_CHECKED = 64
 _WATER_CHANCE = 0.02  # rows with less are not looked at closely
+_FINER = 1.3  # a second look must be this much larger than the first
+_GLANCE = 0.45  # of the close look's scale
+_GLANCE_FROM_PX = 300  # fewer rows than this are quicker to look at than to choose among
+_HINT_SCORE = 0.05
+_FAR_SHARES = (0.05, 0.5)  # of the water's upper edge, from the top: the rest is a near bank
+_CONTEXT_PX = 48
 _DRY_SHARE = 0.5  # of its score is left to a box with no water near it
 _CHECKER_SHARE = 0.5
 _SURVEY_S = 2.0
@@ -41,17 +48,26 @@ def _longer_sides(boxes: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, slots=True)
 class _Look:
-    """What the network saw in a frame's rows from `top` on, at one scale. Boxes are in the frame's pixels."""
+    """What the network saw in some of a frame's rows, at one scale. Boxes are in the frame's pixels."""
 
     found: Detections
     features: np.ndarray
     surfaces: Surfaces | None
     scale: float
-    top: int
+    rows: range
+
+    def holds(self, boxes: np.ndarray) -> np.ndarray:
+        """Which boxes have their foot in these rows."""
+        return (boxes[:, 3] > self.rows.start) & (boxes[:, 3] < self.rows.stop)
+
+    def water_near(self, boxes: np.ndarray) -> np.ndarray:
+        """For each box, the best chance of water round its lower half."""
+        assert self.surfaces
+        return self.surfaces.water_near(boxes - np.tile((0, self.rows.start), 2))
 
     def appearances(self, boxes: np.ndarray) -> np.ndarray:
         """A unit vector for each box."""
-        cells = (boxes + 0.5 - np.tile((0, self.top), 2)) * self.scale / DETECTOR_STRIDES[1]
+        cells = (boxes + 0.5 - np.tile((0, self.rows.start), 2)) * self.scale / DETECTOR_STRIDES[1]
         cells = cells.clip(0, np.tile(self.features.shape[:0:-1], 2) - 1).astype(int)
         means = [
             self.features[:, top : bottom + 1, left : right + 1].mean((1, 2)) for left, top, right, bottom in cells
@@ -77,7 +93,7 @@ def _joined(whole: _Look, fine: _Look) -> tuple[np.ndarray, np.ndarray, np.ndarr
 
 
 class ShipDetector:
-    """Looks at a small copy for large ships and for the water, and then closely at the water for small ships.
+    """Looks at a small copy for large ships and for the water, and then closely where there may be small ships.
 
     Each box gets a second opinion from the checker, if the network's file names one.
     """
@@ -95,40 +111,62 @@ class ShipDetector:
         cells = cells[0, _chance(cells[0, :, 4]) >= least_score].astype(float)
         boxes = (cells[:, :4] + 0.5) * np.tile(np.divide(size, seen), 2) - 0.5 + np.tile((0, rows.start), 2)
         surfaces = Surfaces.of(logits[0], seen, size) if logits else None
-        return _Look(Detections(boxes, _chance(cells[:, 4])), features, surfaces, scale, rows.start)
+        return _Look(Detections(boxes, _chance(cells[:, 4])), features, surfaces, scale, rows)
+
+    def _busy_rows(self, frame: np.ndarray, whole: _Look, scale: float) -> range:
+        """The rows worth a look at this scale: those where a glance at the water sees anything, and its far edge."""
+        rows = range(len(frame))
+        if whole.surfaces and (wet := whole.surfaces.water_rows(_WATER_CHANCE)):
+            tallest = round(0.5 * FINE_LARGEST_PX / scale)
+            rows = rows[max(wet[0] - tallest, 0) : wet[1] + tallest // 3]
+        if not whole.surfaces or len(rows) * scale < _GLANCE_FROM_PX or _GLANCE * scale < _FINER * whole.scale:
+            return rows
+        glance = self._look(frame, rows, _GLANCE * scale, _HINT_SCORE)
+        assert glance.surfaces
+        hints = np.vstack([glance.found.boxes, whole.found.boxes[whole.found.scores > DEFAULT_SCORE]])
+        spans = hints[_longer_sides(hints) * scale < FINE_LARGEST_PX, 1::2]
+        edge = glance.surfaces.far_edge()[0][:, 1] + rows.start
+        if len(edge):
+            spans = np.vstack([spans, np.quantile(edge, _FAR_SHARES)])
+        if not len(spans):
+            return rows
+        margin = _CONTEXT_PX / scale
+        return range(len(frame))[max(int(spans.min() - margin), 0) : int(spans.max() + margin) + 1]
 
     def _candidates(self, frame: np.ndarray, least_score: float, rows: range | None, detail: float) -> Detections:
         """The boxes in a frame, or in some of its rows, before the checker has seen them."""
-        pixels, everywhere = frame[..., 0].size, range(len(frame))
-        whole = fine = self._look(frame, rows or everywhere, (WHOLE_PIXELS / pixels) ** 0.5, least_score)
+        pixels = frame[..., 0].size
+        whole = fine = self._look(frame, rows or range(len(frame)), (WHOLE_PIXELS / pixels) ** 0.5, least_score)
         boxes, scores, weights = whole.found.boxes, whole.found.scores, whole.found.scores**2
         scale = min((FINE_PIXELS / pixels) ** 0.5, detail)
-        if scale > 1.3 * whole.scale:
-            if not rows and whole.surfaces and (wet := whole.surfaces.water_rows(_WATER_CHANCE)):
-                tallest = round(0.5 * FINE_LARGEST_PX / scale)
-                rows = everywhere[max(wet[0] - tallest, 0) : wet[1] + tallest // 3]
-            fine = self._look(frame, rows or everywhere, scale, least_score)
+        if scale > _FINER * whole.scale:
+            fine = self._look(frame, rows or self._busy_rows(frame, whole, scale), scale, least_score)
             boxes, scores, weights = _joined(whole, fine)
         boxes, scores = merge_boxes(boxes, scores, weights, frame, least_score)
-        if fine.surfaces and len(boxes):
-            water = fine.surfaces.water_near(boxes - np.tile((0, fine.top), 2))
+        if whole.surfaces and len(boxes):
+            water = np.where(fine.holds(boxes), fine.water_near(boxes), whole.water_near(boxes))
             scores = scores * (_DRY_SHARE + (1 - _DRY_SHARE) * np.minimum(water / _WATER_CHANCE, 1))
-        return Detections(boxes, scores, fine.appearances(boxes))
+        appearances = np.where(fine.holds(boxes)[:, None], fine.appearances(boxes), whole.appearances(boxes))
+        return Detections(boxes, scores, appearances)
 
     def find(
-        self, frame: np.ndarray, least_score: float, judge: Judge | None, rows: range | None = None, detail: float = 1.0
+        self,
+        frame: np.ndarray,
+        least_score: float,
+        judge: Judge | None,
+        rows: range | None = None,
+        detail: float = 1.0,
+        each: Callable[[Judge, np.ndarray], Iterable[np.ndarray]] = map,
     ) -> Detections:
         """The ships that score at least this, the surest first. `judge` gives the checker's verdict on a box.
 
-        `rows` limits the search, and `detail` the scale of the close look.
+        `rows` limits the search, and `detail` the scale of the close look. `each` calls the judge on every box.
         """
         found = self._candidates(frame, min(least_score, _CANDIDATE_SCORE), rows, detail)
         found = found.select(np.argsort(-found.scores, kind="stable"))
         boxes, scores = found.boxes.copy(), found.scores.copy()
         hopeful = np.flatnonzero(scores ** (1 - _CHECKER_SHARE) >= least_score)[:_MOST_CHECKED]
-        for index in hopeful if judge else ():
-            assert judge
-            verdict = judge(boxes[index].copy())
+        for index, verdict in zip(hopeful, each(judge, found.boxes[hopeful]) if judge else (), strict=False):
             belief = _chance(verdict[4])
             scores[index] = scores[index] ** (1 - _CHECKER_SHARE) * belief**_CHECKER_SHARE
             boxes[index] += belief * verdict[:4] * np.tile(boxes[index, 2:] - boxes[index, :2], 2)
@@ -138,7 +176,8 @@ class ShipDetector:
 
     def __call__(self, image: np.ndarray, least_score: float = DEFAULT_SCORE) -> Detections:
         """The ships in an RGB uint8 image that score at least this, the surest first."""
-        return self.find(image, least_score, partial(check, self.checker, image) if self.checker else None)
+        judge = partial(check, self.checker, image) if self.checker else None
+        return self.find(image, least_score, judge, None, 1.0, run)
 
 
 class _Watcher:
