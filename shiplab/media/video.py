@@ -28,6 +28,12 @@ _CONTAINERS = ".mp4 .mov .mkv .avi .webm .m4v .mpg .mpeg .ts .mts .m2ts .m2t .wm
 _BARE_CODECS = ".h264 .264 .h265 .265 .hevc .mjpeg .mjpg"
 VIDEO_SUFFIXES = frozenset(f"{_CONTAINERS} {_BARE_CODECS}".split())
 _TICKS_A_SECOND = 90_000
+_BT601 = 6
+
+
+def planes_of(frame: Any) -> list[np.ndarray]:
+    """Views of a PyAV frame's 8-bit planes."""
+    return [np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width] for plane in frame.planes]
 
 
 @dataclass(frozen=True)
@@ -63,13 +69,18 @@ class VideoFrame:
         small = self.source.reformat(width, height, interpolation="FAST_BILINEAR")  # with RGB at once, 4x as slow
         return self._upright(small.to_ndarray(format="rgb24"))
 
+    def to_encode(self, size: tuple[int, int]) -> Any:
+        """As `scaled`, for `video_writer`, at an even size. It is a PyAV frame where that saves converting colours."""
+        if isinstance(self.source, np.ndarray) or self.source.rotation or self.source.format.name != "yuv420p":
+            return self.scaled(size)
+        return self.source.reformat(*size, interpolation="FAST_BILINEAR")
+
     @cached_property
     def grey(self) -> np.ndarray:
         """Brightness as uint8, straight from the decoder where it can be."""
         if isinstance(self.source, np.ndarray) or self.source.format.name not in ("yuv420p", "yuvj420p"):
             return cv2.cvtColor(self.image, cv2.COLOR_RGB2GRAY)
-        plane = self.source.planes[0]
-        return self._as_shown(np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width])
+        return self._as_shown(planes_of(self.source)[0])
 
     @property
     def stretch(self) -> tuple[float, float]:
@@ -214,11 +225,23 @@ class Video:
             self.loss = f"only {time_s:.1f} s of {stated_s:.1f} s could be decoded; the file is truncated"
 
 
+def _as_planes(image: np.ndarray) -> Any:
+    """A PyAV frame of an RGB picture, in BT.601. One with an odd side cannot have its colours halved."""
+    import av
+
+    if len(image) % 2 or image.shape[1] % 2:
+        return av.VideoFrame.from_ndarray(image, format="rgb24")
+    return av.VideoFrame.from_ndarray(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), format="yuv420p")
+
+
 @contextmanager
 def video_writer(
     path: PathLike, fps: float, *, preset: str = "superfast", quality: int = 18
-) -> Iterator[Callable[[np.ndarray, float], None]]:
-    """Yield `write(image, time_s)`, which adds an RGB frame to an H.264 MP4. Lower `quality` numbers are better."""
+) -> Iterator[Callable[[Any, float], None]]:
+    """Yield `write(image, time_s)`, which adds an RGB array or a PyAV frame to an H.264 MP4.
+
+    Lower `quality` numbers are better.
+    """
     import av
 
     with atomic(path) as partial, av.open(str(partial.absolute()), "w", "mp4") as container:
@@ -226,14 +249,14 @@ def video_writer(
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
         stream.time_base = stream.codec_context.time_base = Fraction(1, _TICKS_A_SECOND)
 
-        def write(image: np.ndarray, time_s: float) -> None:
-            height, width = image.shape[:2]
-            even = height % 2 == width % 2 == 0
+        def write(image: Any, time_s: float) -> None:
+            frame = _as_planes(image) if isinstance(image, np.ndarray) else image
             if not stream.codec_context.is_open:
-                stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p" if even else "yuv444p"
-                stream.codec_context.colorspace = 6  # BT.601, as the conversion below is
-            planes = cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420) if even else image
-            frame = av.VideoFrame.from_ndarray(planes, format="yuv420p" if even else "rgb24")
+                stream.width, stream.height = frame.width, frame.height
+                stream.pix_fmt = "yuv420p" if frame.format.name == "yuv420p" else "yuv444p"
+                stream.codec_context.colorspace = _BT601 if frame is not image else frame.colorspace
+                stream.codec_context.color_range = frame.color_range if frame is image else 0
+            frame.pict_type = av.video.frame.PictureType.NONE  # the encoder's choice, not a decoded frame's own
             frame.pts, frame.time_base = round(time_s * _TICKS_A_SECOND), Fraction(1, _TICKS_A_SECOND)
             container.mux(stream.encode(frame))
 

@@ -8,16 +8,18 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from shiplab.formats.mot import box_of_row
 from shiplab.media.executor import ahead, progress
 from shiplab.media.images import draw_box
-from shiplab.media.video import Video, VideoFrame, video_writer
+from shiplab.media.video import Video, VideoFrame, planes_of, video_writer
 from shiplab.motion.states import ShipState
 
 _WIDTH = 1280
 _COLORS = ((70, 230, 110), (255, 200, 60), (110, 200, 255), (255, 130, 200), (255, 140, 90))
+_CODED_COLORS = cv2.cvtColor(np.array([_COLORS], np.uint8), cv2.COLOR_RGB2YCrCb)[0].tolist()
 
 
 class SmallCopy:
@@ -33,9 +35,8 @@ class SmallCopy:
             for frame in video.of_one_size():
                 height, width = frame.grey.shape
                 self.scale = min(_WIDTH / width, 1)
-                write(
-                    frame.scaled((2 * round(width * self.scale / 2), 2 * round(height * self.scale / 2))), frame.time_s
-                )
+                size = 2 * round(width * self.scale / 2), 2 * round(height * self.scale / 2)
+                write(frame.to_encode(size), frame.time_s)
                 yield frame
 
 
@@ -48,16 +49,25 @@ def copied(video: Video, folder: Path) -> Iterator[SmallCopy]:
             yield copy
 
 
-def _draw(picture: np.ndarray, box: np.ndarray, row: Mapping[str, Any]) -> None:
+def _label(row: Mapping[str, Any]) -> str:
     units = (("speed_kn", "{:.1f} kn"), ("heading_deg", "{:.0f} deg"), ("mmsi", "{:.0f}"))
     values = [form.format(float(row[key])) for key, form in units if row[key] not in (None, "")]
-    draw_box(picture, box, "  ".join([str(row["track_id"]), *values]), _COLORS[int(row["track_id"]) % len(_COLORS)])
+    return "  ".join([str(row["track_id"]), *values])
 
 
 def draw_states(picture: np.ndarray, states: Iterable[ShipState], scale: float = 1.0) -> None:
-    """Box and label ships on a picture that is their frame at this scale."""
+    """Box and label ships on an RGB picture that is their frame at this scale."""
     for state in states:
-        _draw(picture, np.multiply(state.box, scale), state.record())
+        draw_box(picture, np.multiply(state.box, scale), _label(state.record()), _COLORS[state.track_id % len(_COLORS)])
+
+
+def _draw_on_planes(planes: list[np.ndarray], box: np.ndarray, row: Mapping[str, Any]) -> None:
+    """Draw on a frame as it is coded: the box in colour, and the label in brightness alone."""
+    brightness, red, blue = _CODED_COLORS[int(row["track_id"]) % len(_COLORS)]
+    draw_box(planes[0], box, _label(row), (brightness,))
+    left, top, right, bottom = (np.rint(box).astype(int) // 2).tolist()
+    for plane, level in zip(planes[1:], (blue, red), strict=True):
+        cv2.rectangle(plane, (left, top), (right, bottom), (level,))
 
 
 def annotate(copy: SmallCopy, folder: Path) -> None:
@@ -72,8 +82,9 @@ def annotate(copy: SmallCopy, folder: Path) -> None:
         by_frame = itertools.groupby(pairs, lambda pair: int(pair[0]["frame"]))
         number, rows = next(by_frame, (np.inf, iter(())))
         for frame in progress(video, "Annotating", video.frame_count):
+            frame.source.make_writable()  # the decoder predicts later frames from its own
             while number <= frame.number:
                 for row, cells in rows if number == frame.number else ():
-                    _draw(frame.image, box_of_row(*map(float, cells[2:6])) * copy.scale, row)
+                    _draw_on_planes(planes_of(frame.source), box_of_row(*map(float, cells[2:6])) * copy.scale, row)
                 number, rows = next(by_frame, (np.inf, iter(())))
-            write(frame.image, frame.time_s)
+            write(frame.source, frame.time_s)
