@@ -67,7 +67,7 @@ def heading(
 
 def demo(output: Folder = "shiplab-demo", seed: Seed = 0, force: Force = False, json: Json = False) -> None:
     """Go from a mesh to a photo to a heading to an overlay."""
-    say("Rendering the cargo ship and measuring a photo of it. The first run compiles, which takes about a minute.")
+    say("Rendering the cargo ship and measuring a photo of it.")
     truth, result = shiplab.demo(output, seed=seed, force=force)
     emit([result], json, _COLUMNS)
     say(f"The true heading is {truth.heading_deg:.2f} deg, at {truth.range_m:.1f} m. See {output}/overlay/photo.png.")

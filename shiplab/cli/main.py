@@ -1,5 +1,7 @@
 """The `shiplab` command."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -53,6 +55,7 @@ def about(
 def main() -> None:
     """Run a command. A wrong input or option ends in one line and exit code 2."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the executor owns the cores, and matrices here are small
+    atexit.register(gc.freeze)  # or Python searches all of memory for garbage on its way out
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     notices = logging.getLogger("shiplab")
     notices.addHandler(logging.StreamHandler())

@@ -10,6 +10,7 @@ from shiplab.compiled import inline, kernel
 from shiplab.renderer.outline import sketch_grid, tidy
 
 LEAST_PIXELS = 60
+_RING = tuple((math.cos(k * math.pi / 8), math.sin(k * math.pi / 8)) for k in range(16))
 
 
 class Evidence(NamedTuple):
@@ -64,10 +65,10 @@ def coverage_at(coverage: np.ndarray, u: float, v: float) -> float:
 @kernel
 def _outline(coverage: np.ndarray, spacing: float, thin: float) -> np.ndarray:
     """Outline points on the same grid as `outline.trace` uses, with normals from a ring of samples."""
-    points, found = np.empty((16 * int(sum(coverage.shape) / spacing + 2), 4)), 0
-    places, tags = np.empty(max(coverage.shape)), np.empty(max(coverage.shape), np.int64)
+    rows, columns = coverage.shape
+    points, found = np.empty((16 * int((rows + columns) / spacing + 2), 4)), 0
+    places, tags = np.empty(max(rows, columns)), np.empty(max(rows, columns), np.int64)
     radius = max(2.0, 0.8 * thin)
-    ring = [(math.cos(k * math.pi / 8), math.sin(k * math.pi / 8)) for k in range(16)]
     for axis in range(2):
         for line in range(0, coverage.shape[1 - axis], int(spacing)):
             values, count = coverage[line] if axis else coverage[:, line], 0
@@ -80,12 +81,15 @@ def _outline(coverage: np.ndarray, spacing: float, thin: float) -> np.ndarray:
             for i in range(tidy(places, tags, count, thin, thin)):
                 u, v = (places[i], float(line)) if axis else (float(line), places[i])
                 nx = ny = 0.0
-                for cos, sin in ring:
+                for cos, sin in _RING:
                     value = coverage_at(coverage, u + radius * cos, v + radius * sin)
                     nx, ny = nx - value * cos, ny - value * sin
                 along, across = (nx, ny) if axis else (ny, nx)
                 if tags[i] and found < len(points) and along * (1 if i % 2 else -1) > 0.9 * abs(across):
-                    points[found] = u, v, nx / math.hypot(nx, ny), ny / math.hypot(nx, ny)
+                    points[found, 0] = u
+                    points[found, 1] = v
+                    points[found, 2] = nx / math.hypot(nx, ny)
+                    points[found, 3] = ny / math.hypot(nx, ny)
                     found += 1
     return points[:found]
 

@@ -3,8 +3,22 @@
 import numpy as np
 
 from shiplab.compiled import inline, kernel
+from shiplab.renderer.outline import PIXEL
 
 MOST_POINTS = 4096
+
+
+@kernel
+def box_of(points: np.ndarray) -> tuple[float, float, float, float]:
+    """The left, top, width and height of outline points."""
+    left = top = np.inf
+    right = bottom = -np.inf
+    for i in range(len(points)):
+        left = min(left, points[i, PIXEL])
+        right = max(right, points[i, PIXEL])
+        top = min(top, points[i, PIXEL + 1])
+        bottom = max(bottom, points[i, PIXEL + 1])
+    return left, top, max(right - left, 1e-3), max(bottom - top, 1e-3)
 
 
 @kernel
@@ -32,7 +46,9 @@ def nearest(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarra
             bits = np.int32(np.float32(p * p + q * q + r * r + s * s).view(np.int32) & 0x7FFFF000)
             best, backward[j] = min(best, np.int32(bits | j)), min(backward[j], np.int32(bits | i))
         forward[i] = best & (MOST_POINTS - 1)
-    return forward, backward & np.int32(MOST_POINTS - 1)
+    for j in range(len(backward)):
+        backward[j] &= MOST_POINTS - 1
+    return forward, backward
 
 
 @inline

@@ -8,7 +8,7 @@ import numpy as np
 from shiplab.compiled import inline, kernel
 from shiplab.matching import state
 from shiplab.matching.evidence import Evidence, coverage_at
-from shiplab.matching.pairing import MOST_POINTS, as_features, is_in_frame, nearest, separation
+from shiplab.matching.pairing import MOST_POINTS, as_features, box_of, is_in_frame, nearest, separation
 from shiplab.matching.state import ASPECT, DERIVED, EDGE, EYE, FOCAL, SCALE, UNKNOWNS, WATER, Beliefs
 from shiplab.renderer.edges import EdgeModel, contour, cut_by_water
 from shiplab.renderer.outline import COLUMNS, NORMAL, PIXEL, ROOM, SLIDE, trace
@@ -48,9 +48,10 @@ def _edge_along(coverage: np.ndarray, u: float, v: float, nx: float, ny: float, 
 
 
 @kernel
-def _measure(points: np.ndarray, evidence: Evidence, noise_px: float) -> tuple[np.ndarray, float]:
+def _measure(points: np.ndarray, coverage: np.ndarray, noise_px: float) -> tuple[np.ndarray, float]:
     """Each point's residual, and the spread of those that are not outliers."""
-    coverage, residuals, reach = evidence.coverage, np.empty(len(points)), int(3.5 * noise_px) + 3
+    residuals = np.empty(len(points))
+    reach = int(3.5 * noise_px) + 3
     for i in range(len(points)):
         residuals[i] = _edge_along(
             coverage, points[i, PIXEL], points[i, PIXEL + 1], points[i, NORMAL], points[i, NORMAL + 1], reach
@@ -85,9 +86,8 @@ def _draw(model: EdgeModel, derived: np.ndarray, evidence: Evidence, spacing: fl
     segments, weights = contour(model, cut, derived[EYE : EYE + 3], derived[:WATER].reshape(3, 4))
     rows, columns = evidence.coverage.shape
     margin = spacing * math.ceil(max(rows, columns) / spacing)
-    points = trace(
-        model, cut, segments, weights, np.array([-margin, -margin, columns + margin, rows + margin]), spacing, 0.0
-    )
+    window = (-margin, -margin, columns + margin, rows + margin)
+    points = trace(model.planes, cut.cut_planes, segments, weights, window, spacing, 0.0)
     count = 0
     for i in range(len(points)):
         if count < MOST_POINTS and is_in_frame(evidence.frame, points[i, PIXEL], points[i, PIXEL + 1]):
@@ -95,6 +95,14 @@ def _draw(model: EdgeModel, derived: np.ndarray, evidence: Evidence, spacing: fl
                 points[count, k] = points[i, k]
             count += 1
     return points[:count]
+
+
+@inline
+def _dot(first: np.ndarray, second: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total
 
 
 @kernel
@@ -108,17 +116,17 @@ def _sigma(
 ) -> float:
     """The formal error of a quantity with these slopes, plus that from errors shared along stretches of outline."""
     response = state.solve(system, slopes)
-    cells = np.zeros((8, 4, 4))
-    left, top = points[:, PIXEL].min(), points[:, PIXEL + 1].min()
-    width, height = points[:, PIXEL].max() - left + 1, points[:, PIXEL + 1].max() - top + 1
+    cells = np.zeros(8 * 4 * 4)  # by column, row and side
+    left, top, width, height = box_of(points)
     for i in range(len(points)):
         nx, ny = points[i, NORMAL], points[i, NORMAL + 1]
         side = int(nx > 0) if abs(nx) > abs(ny) else 2 + int(ny > 0)
-        column, row = int(8 * (points[i, PIXEL] - left) / width), int(4 * (points[i, PIXEL + 1] - top) / height)
+        column = int(8 * (points[i, PIXEL] - left) / (width + 1))
+        row = int(4 * (points[i, PIXEL + 1] - top) / (height + 1))
         for k in range(UNKNOWNS):
-            cells[column, row, side] += weights[i] * gradients[i, k] * response[k]
+            cells[16 * column + 4 * row + side] += weights[i] * gradients[i, k] * response[k]
     shared_px = 0.5 * (noise_px - 0.15)  # rounding to pixels is mostly not shared
-    return math.sqrt(0.35 * abs((response * slopes).sum()) + shared_px**2 * (cells**2).sum())
+    return math.sqrt(0.35 * abs(_dot(response, slopes)) + shared_px**2 * _dot(cells, cells))
 
 
 @kernel
@@ -139,21 +147,18 @@ def refine(
     log_range[FOCAL], log_range[SCALE] = 1, -1
     state.derive(x, beliefs, derived)
     for draw in range(draws):
-        if not state.is_in_front(derived, beliefs):
-            return Refined(x, derived, points[:0], residuals[:0], noise_px, np.inf, np.inf)
-        points, before = _draw(model, derived, evidence, spacing), x[ASPECT]
+        before = x[ASPECT]
+        points = _draw(model, derived, evidence, spacing) if state.is_in_front(derived, beliefs) else points[:0]
         if len(points) < UNKNOWNS:
             return Refined(x, derived, points[:0], residuals[:0], noise_px, np.inf, np.inf)
         for step in range(5):
             state.project(points, derived, x[EDGE])
-            residuals, spread = _measure(points, evidence, noise_px)
+            residuals, spread = _measure(points, evidence.coverage, noise_px)
             if step == 4:
                 break
             noise_px = min(max(spread, 0.7 * noise_px), 1.2 * noise_px)
             weights = _weigh(points, residuals, noise_px, spacing)
-            system, gradients, heading = state.linearise(
-                x, derived, beliefs, slack, points, np.nan_to_num(residuals), weights
-            )
+            system, gradients, heading = state.linearise(x, derived, beliefs, slack, points, residuals, weights)
             if step == 3:
                 sigma = _sigma(system, gradients, heading, points, weights, noise_px)
                 range_sigma = _sigma(system, gradients, log_range, points, weights, noise_px)

@@ -9,9 +9,10 @@ from shiplab.compiled import inline, kernel
 from shiplab.library.views import ASPECTS, DISTANCES, ELEVATIONS_DEG
 from shiplab.matching import state
 from shiplab.matching.evidence import Evidence
-from shiplab.matching.pairing import as_features, is_in_frame, nearest, separation
+from shiplab.matching.pairing import as_features, box_of, is_in_frame, nearest, separation
 from shiplab.matching.state import ASPECT, DERIVED, ELEVATION, FOCAL, ROLL, SCALE, UNKNOWNS, Beliefs, U, V
 from shiplab.media.executor import run
+from shiplab.renderer.edges import count_up_to
 from shiplab.renderer.outline import COLUMNS, NORMAL, PIXEL, SLIDE
 
 _SLACK_DEG = 2.0
@@ -33,8 +34,8 @@ _WHOLE_LAYINGS = 9
 def _sketch_at(sketches: np.ndarray, x: np.ndarray, beliefs: Beliefs, derived: np.ndarray) -> np.ndarray:
     """The stored sketch nearest to a state, projected by it."""
     state.derive(x, beliefs, derived)
-    elevation = np.searchsorted(_ELEVATION_EDGES, x[ELEVATION])
-    distance = np.searchsorted(_DISTANCE_EDGES, math.exp(x[FOCAL] - x[SCALE]) / beliefs.length_m)
+    elevation = count_up_to(_ELEVATION_EDGES, x[ELEVATION])
+    distance = count_up_to(_DISTANCE_EDGES, math.exp(x[FOCAL] - x[SCALE]) / beliefs.length_m)
     stored = sketches[elevation, distance, round(x[ASPECT] / (2 * math.pi) * ASPECTS) % ASPECTS]
     points, count = np.zeros((len(stored), COLUMNS)), 0
     while count < len(stored) and (stored[count, 3] != 0 or stored[count, 4] != 0):
@@ -73,7 +74,10 @@ def _compare(
         weight = near * (near if outside < 0 else 0.5 * near + 0.5 * near * near + 0.02)
         pulls[i] += weight * outside
         weights[i] += weight
-    return cost, pulls / (weights + 1e-12), weights
+    for i in range(len(pulls)):
+        pulls[i] /= weights[i] + 1e-12
+        weights[i] /= tolerance**2
+    return cost, pulls, weights
 
 
 @inline
@@ -87,22 +91,22 @@ def _rescale(x: np.ndarray, factor: float, beliefs: Beliefs) -> None:
 
 
 @kernel
-def _box(points: np.ndarray) -> tuple[float, float, float, float]:
-    u, v = points[:, PIXEL], points[:, PIXEL + 1]
-    return u.min(), v.min(), max(u.max() - u.min(), 1e-3), max(v.max() - v.min(), 1e-3)
+def _lay_out(
+    sketches: np.ndarray,
+    evidence: Evidence,
+    beliefs: Beliefs,
+    guesses: np.ndarray,
+    cut: np.ndarray,
+    states: np.ndarray,
+    costs: np.ndarray,
+) -> None:
+    """Fill in a state and its misfit for each guess (aspect, distance in lengths, elevation) and each laying.
 
-
-@kernel
-def lay_out(
-    sketches: np.ndarray, evidence: Evidence, beliefs: Beliefs, guesses: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """States and misfits for each guess (aspect, distance in lengths, elevation), laid on the mask in several ways."""
+    `cut` says which sides of the mask's box are the frame's.
+    """
     left, top, right, bottom = evidence.box
     width, height, spacing = max(right - left, 1.0), max(bottom - top, 1.0), evidence.sketch_spacing
-    cut = evidence.box == evidence.frame
     mask, derived = as_features(evidence.sketch, 0, 2, spacing), np.empty(DERIVED)
-    layings = _LAYINGS[: len(_LAYINGS) if cut[0] or cut[2] else _WHOLE_LAYINGS]
-    states, costs = np.zeros((len(guesses), len(layings), UNKNOWNS)), np.full((len(guesses), len(layings)), np.inf)
     for g in range(len(guesses)):
         x = np.zeros(UNKNOWNS)
         x[ASPECT], x[U], x[V], x[ELEVATION] = guesses[g, 0], left + width / 2, bottom, guesses[g, 2]
@@ -120,7 +124,7 @@ def lay_out(
             points = _sketch_at(sketches, x, beliefs, derived)
             if len(points) < 8 or not state.is_in_front(derived, beliefs):
                 break
-            u, v, wide, tall = _box(points)
+            u, v, wide, tall = box_of(points)
             if attempt < 3 and (attempt == 0 or abs(math.log(width / wide)) > 0.06):
                 factor = width / wide
                 if not math.isnan(beliefs.focal_px):
@@ -130,25 +134,36 @@ def lay_out(
                 continue
             unmoved = as_features(points, PIXEL, NORMAL, spacing)
             model = unmoved.copy()
-            for k in range(len(layings)):
-                factor = layings[k, 0] * width / wide if layings[k, 0] else height / tall
+            for k in range(costs.shape[1]):
+                factor = _LAYINGS[k, 0] * width / wide if _LAYINGS[k, 0] else height / tall
                 fits = (
                     0.62 < factor * tall / height < (9 if cut[1] or cut[3] else 1.9)
                 ) and factor * wide > 0.75 * width
                 if (
                     fits
                     and (k >= _WHOLE_LAYINGS or factor * wide < 1.6 * width)
-                    and (k < _WHOLE_LAYINGS or cut[2 - 2 * int(layings[k, 1])])
+                    and (k < _WHOLE_LAYINGS or cut[2 - 2 * int(_LAYINGS[k, 1])])
                 ):
-                    du = left + layings[k, 1] * width - factor * (u + layings[k, 1] * wide)
-                    dv = top + layings[k, 2] * height - factor * (v + layings[k, 2] * tall)
+                    du = left + _LAYINGS[k, 1] * width - factor * (u + _LAYINGS[k, 1] * wide)
+                    dv = top + _LAYINGS[k, 2] * height - factor * (v + _LAYINGS[k, 2] * tall)
                     for i in range(model.shape[1]):
                         model[0, i], model[1, i] = factor * unmoved[0, i] + du, factor * unmoved[1, i] + dv
                     costs[g, k] = _compare(model, mask, evidence.frame, spacing, 0.55 * spacing)[0]
-                    states[g, k] = x
+                    for unknown in range(UNKNOWNS):
+                        states[g, k, unknown] = x[unknown]
                     states[g, k, U], states[g, k, V] = factor * x[U] + du, factor * x[V] + dv
                     _rescale(states[g, k], factor, beliefs)
             break
+
+
+def _laid_out(
+    sketches: np.ndarray, evidence: Evidence, beliefs: Beliefs, guesses: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """States and misfits for guesses, each laid on the mask in several ways."""
+    cut = evidence.box == evidence.frame
+    costs = np.full((len(guesses), len(_LAYINGS) if cut[0] or cut[2] else _WHOLE_LAYINGS), np.inf)
+    states = np.zeros((*costs.shape, UNKNOWNS))
+    _lay_out(sketches, evidence, beliefs, guesses, cut, states, costs)
     return states.reshape(-1, UNKNOWNS), costs.ravel()
 
 
@@ -157,10 +172,12 @@ def pull_in(
     sketches: np.ndarray, evidence: Evidence, beliefs: Beliefs, states: np.ndarray, tolerances: np.ndarray
 ) -> np.ndarray:
     """Move each state onto the mask, one step for each tolerance but the last, at which its misfit is returned."""
-    spacing, costs = evidence.sketch_spacing, np.full(len(states), np.inf)
+    spacing = evidence.sketch_spacing
+    costs = np.empty(len(states))
     mask, derived = as_features(evidence.sketch, 0, 2, spacing), np.empty(DERIVED)
     for s in range(len(states)):
         x = states[s]
+        costs[s] = np.inf
         for turn in range(len(tolerances)):
             points = _sketch_at(sketches, x, beliefs, derived)
             if len(points) < 8 or not state.is_in_front(derived, beliefs):
@@ -172,25 +189,32 @@ def pull_in(
             if turn + 1 == len(tolerances):
                 costs[s] = cost + 0.006 * state.prior_cost(x, derived, beliefs, _SLACK_DEG)
             else:
-                system = state.linearise(x, derived, beliefs, _SLACK_DEG, points, pulls, weights / tolerance**2)[0]
+                system = state.linearise(x, derived, beliefs, _SLACK_DEG, points, pulls, weights)[0]
                 state.advance(x, system, beliefs, 1.4)
     return costs
 
 
 @kernel
-def varied_best(states: np.ndarray, costs: np.ndarray, count: int, apart_deg: float, alike: int) -> np.ndarray:
-    """The indexes of the cheapest states, with at most `alike` of them within `apart_deg` of any one aspect."""
-    chosen, found = np.empty(count, np.int64), 0
-    for s in np.argsort(costs):
-        if found == count or costs[s] == np.inf:
+def _first_varied(aspects: np.ndarray, count: int, apart_rad: float, alike: int) -> np.ndarray:
+    chosen = np.empty(count, np.int64)
+    found = 0
+    for s in range(len(aspects)):
+        if found == count:
             break
         near = 0
-        for other in chosen[:found]:
-            near += math.cos(states[s, ASPECT] - states[other, ASPECT]) > math.cos(math.radians(apart_deg))
+        for other in range(found):
+            near += math.cos(aspects[s] - aspects[chosen[other]]) > math.cos(apart_rad)
         if near < alike:
             chosen[found] = s
             found += 1
     return chosen[:found]
+
+
+def varied_best(states: np.ndarray, costs: np.ndarray, count: int, apart_deg: float, alike: int) -> np.ndarray:
+    """The indexes of the cheapest states, with at most `alike` of them within `apart_deg` of any one aspect."""
+    usable = np.flatnonzero(costs < np.inf)
+    order = usable[np.argsort(costs[usable])]
+    return order[_first_varied(states[order, ASPECT], count, math.radians(apart_deg), alike)]
 
 
 def settle(sketches: np.ndarray, evidence: Evidence, beliefs: Beliefs, start: np.ndarray) -> np.ndarray:
@@ -217,7 +241,7 @@ def rough_states(
     guesses = np.stack(np.meshgrid(aspects, distances, elevations, indexing="ij"), 3)
     if guesses[0].size > 3:  # a chequerboard of the guesses covers them well enough
         guesses = guesses[np.indices(guesses.shape[:3]).sum(0) % 2 == 0]
-    laid = run(partial(lay_out, sketches, evidence, beliefs), np.array_split(guesses.reshape(-1, 3), 2))
+    laid = run(partial(_laid_out, sketches, evidence, beliefs), np.array_split(guesses.reshape(-1, 3), 2))
     states, costs = (np.concatenate(parts) for parts in zip(*laid, strict=True))
     wide = 12 if glance or near_deg is not None else 56 if guesses.size == 3 * ASPECTS else 112
     for count, apart_deg, alike, tolerances in ((wide, 7, 4, _FIRST_TOLERANCES), (wide // 4, 5, 2, _LAST_TOLERANCES)):

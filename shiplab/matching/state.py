@@ -24,6 +24,7 @@ WATER, EYE, PITCH, BEARING, HEIGHT, DERIVED = 12, 16, 19, 20, 21, 22
 
 _DEGREE = math.pi / 180
 _PRIORS = 12
+_LONGEST_STEPS = ((ASPECT, 0.1), (SCALE, 0.15), (FOCAL, 0.4), (ELEVATION, 0.12))
 
 
 class Beliefs(NamedTuple):
@@ -236,7 +237,7 @@ def _accumulate(system: np.ndarray, gradients: np.ndarray, i: int, residual: flo
 @kernel
 def solve(system: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Solve the normal equations by elimination. Numba's own solver would load all of SciPy's LAPACK."""
-    matrix, result = system[:UNKNOWNS, :UNKNOWNS].copy(), right[:UNKNOWNS].copy()
+    matrix, result = system.copy(), right[:UNKNOWNS].copy()
     for a in range(UNKNOWNS):
         matrix[a, a] += 1e-9 * system[a, a] + (30.0 if a == ASPECT else 1e-6)
         for b in range(a + 1, UNKNOWNS):
@@ -254,12 +255,14 @@ def solve(system: np.ndarray, right: np.ndarray) -> np.ndarray:
 @kernel
 def advance(x: np.ndarray, system: np.ndarray, beliefs: Beliefs, stride: float) -> None:
     """Take `stride` times the Gauss-Newton step, or as much of it as keeps the linear model believable."""
-    step = solve(system, system[UNKNOWNS]) * stride
-    excess = max(
-        1.0, abs(step[ASPECT]) / 0.1, abs(step[SCALE]) / 0.15, abs(step[FOCAL]) / 0.4, abs(step[ELEVATION]) / 0.12
-    )
-    if math.isfinite(step.sum()):
-        x += step / excess
+    step = solve(system, system[UNKNOWNS])
+    is_finite = True
+    for k in range(UNKNOWNS):
+        is_finite &= math.isfinite(step[k])
+    for k, most in _LONGEST_STEPS:
+        stride = min(stride, most / abs(step[k]))
+    for k in range(UNKNOWNS if is_finite else 0):
+        x[k] += stride * step[k]
     x[ELEVATION] = min(max(x[ELEVATION], 1e-5), 1.53)
     x[SINK] = min(max(x[SINK], 0.97 * beliefs.bounds[0, 2]), 0.8 * beliefs.bounds[1, 2])
     for k in (WIDER, TALLER, STRETCH):

@@ -105,6 +105,20 @@ def _crossing(vertices: np.ndarray, dry: int, wet: int, water: np.ndarray, out: 
         out[axis] = vertices[dry, axis] + (vertices[wet, axis] - vertices[dry, axis]) * (above / (above - below))
 
 
+@inline
+def count_up_to(ordered: np.ndarray, limit: float) -> int:
+    """How many sorted values are at most `limit`. NumPy's `searchsorted` is slow to compile."""
+    low = 0
+    high = len(ordered)
+    while low < high:
+        middle = (low + high) // 2
+        if ordered[middle] <= limit:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
 class Waterline(NamedTuple):
     """A mesh cut by the water."""
 
@@ -136,7 +150,7 @@ def cut_by_water(model: EdgeModel, water: np.ndarray) -> Waterline:
             a, b = faces[crossing[i], corner], faces[crossing[i], (corner + 1) % 3]
             if dry[a] != dry[b]:
                 _crossing(vertices, a if dry[a] else b, b if dry[a] else a, water, cuts[i, 0 if dry[a] else 1])
-    return Waterline(water, dry, cuts, planes, int(np.searchsorted(model.tops, -lowest, side="right")))
+    return Waterline(water, dry, cuts, planes, count_up_to(model.tops, -lowest))
 
 
 @kernel

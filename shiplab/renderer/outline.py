@@ -46,7 +46,8 @@ def _crossings(
     for i in crossing[:count]:
         for line in range(spans[i, 0], spans[i, 1]):
             starts[line + 1] += 1
-    starts = np.cumsum(starts)
+    for line in range(lines + 1):
+        starts[line + 1] += starts[line]
     ends, places, owners = starts.copy(), np.empty(starts[-1]), np.empty(starts[-1], np.int64)
     for i in crossing[:count]:
         for line in range(spans[i, 0], spans[i, 1]):
@@ -65,11 +66,11 @@ def _crossings(
 
 @kernel
 def trace(
-    model: EdgeModel,
-    cut: Waterline,
+    planes: np.ndarray,
+    cut_planes: np.ndarray,
     segments: np.ndarray,
     weights: np.ndarray,
-    window: np.ndarray,
+    window: tuple[float, float, float, float],
     spacing: float,
     thin: float,
 ) -> np.ndarray:
@@ -110,9 +111,9 @@ def trace(
                 points[found, PIXEL + axis], points[found, PIXEL + 1 - axis] = level, edges[i]
                 room = min(edges[i] - edges[i - 1] if i else 1e6, edges[i + 1] - edges[i] if i + 1 < count else 1e6)
                 points[found, ROOM] = room * abs(across * outward)
-                if s < len(cut.cuts):
-                    face = cut.cut_planes[s]
-                    nx, ny, nz = model.planes[0, face], model.planes[1, face], model.planes[2, face]
+                if s < len(cut_planes):
+                    face = cut_planes[s]
+                    nx, ny, nz = planes[0, face], planes[1, face], planes[2, face]
                     lean = -nz / max(nx * nx + ny * ny, 0.05)
                     points[found, SLIDE], points[found, SLIDE + 1], points[found, SLIDE + 2] = nx * lean, ny * lean, 1.0
                 found += 1
@@ -131,13 +132,13 @@ def sketch(model: EdgeModel, cut: Waterline, eye: np.ndarray, projection: np.nda
     segments, weights = contour(model, cut, eye, projection)
     if not len(segments):
         return
-    window = np.array(extent(segments))
-    spacing, thin = sketch_grid(window[2] - window[0], window[3] - window[1], len(out))
-    window[:2] += 0.4 * min(spacing, window[3] - window[1])
-    points = trace(model, cut, segments, weights, window, spacing, thin)
+    left, top, right, bottom = extent(segments)
+    spacing, thin = sketch_grid(right - left, bottom - top, len(out))
+    inset = 0.4 * min(spacing, bottom - top)
+    points = trace(
+        model.planes, cut.cut_planes, segments, weights, (left + inset, top + inset, right, bottom), spacing, thin
+    )
     count = min(len(points), len(out))
     for i in range(count):
-        point = points[i * len(points) // count]
-        for k in range(5):
-            out[i, k] = point[k]
-        out[i, 5] = point[SLIDE + 2]
+        for k in range(6):
+            out[i, k] = points[i * len(points) // count, k if k < 5 else SLIDE + 2]
