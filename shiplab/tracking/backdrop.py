@@ -10,16 +10,17 @@ import cv2
 import numpy as np
 
 from shiplab.geometry.boxes import areas, intersections, overlaps
+from shiplab.tracking.settings import TIME_SLACK_S
 from shiplab.tracking.steadier import clear_of
 from shiplab.vision.detections import Detections, Detector
 
 _MEAN_S = 4.0
 _LEAST_FRAMES = 8  # in the mean, however far apart they are
-_SURVEY_S = 15.0  # between searches of the mean, once it is that old
+_SURVEY_S = 30.0  # between searches of the mean, which come sooner while it is young
 _STILL_PX = 1.0
 _ALIKE = 0.6  # how much a still ship's pixels may change, as a share of their contrast
 _SAME_BOX = 0.5  # overlap
-_SMEARED = 0.1  # of the smaller box: what shares this with a ship's box, and is not that ship, is its smear
+_SMEARED = 0.1  # of the smaller box: what shares this with a moving ship's box is its smear
 _CHANGE_PX = 960  # the width at which changes are sought
 _CHANGE_RATIO = 6.0  # to the usual change in that row, which grows with the waves
 _LEAST_CHANGE = 6.0  # grey levels
@@ -80,8 +81,8 @@ class Backdrop:
         )
         self._time_s = time_s
         self._ships.append(found.boxes[found.scores >= self._min_score])
-        if time_s - self._surveyed_s >= np.clip(self._surveyed_s - self._first_s, 1, _SURVEY_S):
-            self._survey(time_s)
+        if time_s - self._surveyed_s >= np.clip(2 * (self._surveyed_s - self._first_s), 1, _SURVEY_S) - TIME_SLACK_S:
+            self._survey(image, time_s)
         pairs = zip(self._patches, self._anchored.boxes, strict=True)
         still = self._anchored.select(np.array([_is_unmoved(patch, _part(image, box)) for patch, box in pairs], bool))
         same = overlaps(still.boxes, found.boxes) > _SAME_BOX
@@ -89,13 +90,14 @@ class Backdrop:
         parts = [found.select(~same[missed].any(0)), still.select(missed), *movers]
         return Detections(np.vstack([part.boxes for part in parts]), np.concatenate([part.scores for part in parts]))
 
-    def _survey(self, time_s: float) -> None:
+    def _survey(self, image: np.ndarray, time_s: float) -> None:
         """Search the mean. A verdict stands until the next search, so after the first it must be given twice."""
         mean = cv2.convertScaleAbs(self._mean)
         found = self._detector(mean, self._min_score)
-        ships = np.vstack(self._ships)
+        lately = np.vstack(self._ships)
+        ships = lately[[not _is_unmoved(_part(mean, box), _part(image, box)) for box in lately]]
         touches = intersections(found.boxes, ships) > _SMEARED * np.minimum.outer(areas(found.boxes), areas(ships))
-        found = found.select(~np.any(touches & (overlaps(found.boxes, ships) <= _SAME_BOX), axis=1))
+        found = found.select(~touches.any(1))
         again = np.any(overlaps(found.boxes, self._surveyed) > _SAME_BOX, axis=1)
         self._anchored = found.select(again | (self._count == 1))
         self._patches = [_part(mean, box).copy() for box in self._anchored.boxes]

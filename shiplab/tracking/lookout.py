@@ -1,7 +1,9 @@
 """The bundled kind of detector in video, where the last frames say where to look."""
 
+from dataclasses import replace
 from functools import partial
 
+import cv2
 import numpy as np
 
 from shiplab.geometry.boxes import overlaps
@@ -10,6 +12,7 @@ from shiplab.vision.checker import check
 from shiplab.vision.detections import Detections
 from shiplab.vision.ship_detector import ShipDetector
 
+_SMALL_VIDEO_PX = 640  # its far ships are shorter than the network's cells, so it is searched at twice its size
 _SPARSE_S = 1.5  # after a longer gap, where ships were is no guide to where to look
 _MARGIN_OF_FRAME = 0.03  # rows are searched this far above and below a ship
 _MARGIN_OF_SHIP = 0.3
@@ -47,6 +50,12 @@ class Lookout:
 
     def __call__(self, image: np.ndarray, time_s: float, least_score: float) -> Detections:
         """The ships in a video's next frame that score at least this."""
+        if max(image.shape[:2]) > _SMALL_VIDEO_PX:
+            return self._find(image, time_s, least_score)
+        found = self._find(cv2.resize(image, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC), time_s, least_score)
+        return replace(found, boxes=(found.boxes + 0.5) / 2 - 0.5)
+
+    def _find(self, image: np.ndarray, time_s: float, least_score: float) -> Detections:
         is_survey = time_s - self._surveyed_s > self._survey_s - TIME_SLACK_S or time_s - self._time_s > _SPARSE_S
         self._time_s = time_s
         self._verdicts = self._verdicts[time_s - self._verdicts[:, _GIVEN_S] < _VERDICT_S]

@@ -21,15 +21,50 @@ _PACE_VARIANCE = 14  # of the rate of x
 _IDENTITY, _SEEN_S, _EVIDENCE, _HIDDEN_S, _COLUMNS = range(2 * _AXIS, 2 * _AXIS + 5)
 _CONFIRMING_EVIDENCE = 2.4  # summed scores
 _LOOK_S = 0.3  # many looks within this time are hardly more evidence than one
-_SPARSE_S = 2.0  # looks further apart count for up to two
+_MOST_WORTH = 2.0  # of one look after a long gap
 _DASH = 1.5  # lengths a second: the spread of small boats' paces
 _FASTEST = 0.015  # of the frame's width a second
 _SURE_PACE_SIGMAS = 3.0
-_LOST_S = 12.0  # in plain view, or three steps if that is longer
+_LOST_S = 12.0  # in plain view
 _UNCONFIRMED_LOST_S = 0.7
 _LEAST_OVERLAP = 0.25
 _LEAST_FAINT_OVERLAP = 0.45
+_PATIENT_STEPS = 3.5  # the same for looks that are far apart, confirmed and not
+_UNCONFIRMED_STEPS = 1.5
 _OPEN_VIEW = np.array([-0.5, -0.5, 1e9, 1e9])
+
+# The motion model. Sigmas are shares of a box's size, over one second.
+_GROWTH_MEMORY_S = 30.0
+_UNSEEN_GROWTH_MEMORY_S = 3.0
+_LATELY_S = 3.0  # a track that was seen this recently is in view, and may hide others
+_PLACE_SIGMA = 0.012
+_SIZE_SIGMA = 0.015
+_PACE_SIGMA = 0.003
+_PACE_CHANGE = 0.06  # of the pace itself
+_GROWTH_SIGMA = 0.002
+_BOBBING = (0.1, 0.3)  # of the width and the height, which stand for the size in vertical motion
+_FIRST_PACE = (0.15, 0.3)  # of the same, across
+_FIRST_RISE = 0.1
+_FIRST_SIGMAS = np.array([(1.0, 0.02), (1.5, 0.05), (0.0, 0.0), (0.0, 0.01)])  # pixels and a share, for each state
+
+# Matching and correcting. Shares are of a box's side.
+_EDGE_SIGMA = 0.025  # added to a pixel
+_INDEPENDENT_S = 0.2  # closer looks share their errors
+_TOUCHING_PX = 2.0
+_AT_BORDER = 0.01
+_COVERS = 0.4  # of the height: a nearer ship that overlaps this much hides an end
+_HIDDEN = 0.6  # of the width: a ship of which less shows is hidden
+_WITHIN = 0.7  # a detection that lies this much in a track's box may be its visible part
+_LEAST_PART = 0.2
+_SLIDE_COST = 0.15
+_HALF_COST_SLIDE = 0.3
+_STALE_COST = 0.1
+_UNCONFIRMED_COST = 0.15
+_SCORE_WEIGHT = 0.2
+_SEEN_PAST = 0.3  # of the covered length: an edge this near its prediction shows over what should hide it
+_JUMP_SIGMAS = 4.0
+_JUMP_RATE = 0.6  # the share of a jump that is followed in a second, up to half
+_OUTLIER_SIGMAS = 1.5
 
 
 @inline
@@ -48,20 +83,20 @@ def _predict(tracks: np.ndarray, time_s: float, elapsed_s: float) -> None:
     for row in range(len(tracks)):
         track = tracks[row]
         width = track[1]
+        is_in_view = time_s - track[_SEEN_S] < _LATELY_S
         for axis in range(2):
             state = track[_AXIS * axis : _AXIS * axis + 4]
             covariance = track[_AXIS * axis + 4 : _AXIS * (axis + 1)].reshape(4, 4)
             size = state[1]
-            state[3] *= math.exp(-elapsed_s / (30.0 if time_s - track[_SEEN_S] < 2 else 3.0))
+            state[3] *= math.exp(-elapsed_s / (_GROWTH_MEMORY_S if is_in_view else _UNSEEN_GROWTH_MEMORY_S))
             for k in range(2):
                 state[k] += elapsed_s * state[2 + k]
                 covariance[k] += elapsed_s * covariance[2 + k]
                 covariance[:, k] += elapsed_s * covariance[:, 2 + k]
             state[1] = max(state[1], 0.5 * size, 1.0)
-            scale = width if axis == 0 else 0.1 * width + 0.3 * size
-            for k, sigma in enumerate(
-                (0.012 * scale, 0.015 * size, 0.003 * scale + 0.06 * abs(state[2]), 0.002 * size)
-            ):
+            scale = width if axis == 0 else _BOBBING[0] * width + _BOBBING[1] * size
+            pace_sigma = _PACE_SIGMA * scale + _PACE_CHANGE * abs(state[2])
+            for k, sigma in enumerate((_PLACE_SIGMA * scale, _SIZE_SIGMA * size, pace_sigma, _GROWTH_SIGMA * size)):
                 covariance[k, k] += sigma * sigma * elapsed_s
 
 
@@ -73,12 +108,14 @@ def _visible(tracks: np.ndarray, frame: np.ndarray, time_s: float) -> np.ndarray
         left, top, right, bottom = _edge(track, 0), _edge(track, 1), _edge(track, 2), _edge(track, 3)
         for near in tracks:
             in_front = (
-                _edge(near, 3) > bottom and time_s - near[_SEEN_S] < 3 and near[_EVIDENCE] >= _CONFIRMING_EVIDENCE
+                _edge(near, 3) > bottom
+                and time_s - near[_SEEN_S] < _LATELY_S
+                and near[_EVIDENCE] >= _CONFIRMING_EVIDENCE
             )
-            if in_front and _shared(top, bottom, _edge(near, 1), _edge(near, 3)) > 0.4 * (bottom - top):
-                if _edge(near, 0) - 2 < left < _edge(near, 2):
+            if in_front and _shared(top, bottom, _edge(near, 1), _edge(near, 3)) > _COVERS * (bottom - top):
+                if _edge(near, 0) - _TOUCHING_PX < left < _edge(near, 2):
                     left = _edge(near, 2)
-                if _edge(near, 0) < right < _edge(near, 2) + 2:
+                if _edge(near, 0) < right < _edge(near, 2) + _TOUCHING_PX:
                     right = _edge(near, 0)
         parts[i] = max(left, frame[0]), max(top, frame[1]), min(right, frame[2]), min(bottom, frame[3])
     return parts
@@ -94,23 +131,24 @@ def _costs(
         for j, box in enumerate(boxes):
             fit = 1.0
             for axis in range(2):
-                low, high, at = _edge(track, axis), _edge(track, axis + 2), _AXIS * axis
-                if _shared(low, high, box[axis], box[axis + 2]) > 0.7 * (box[axis + 2] - box[axis]):
-                    spare = 0.2 * (high - low)
+                at = _AXIS * axis
+                low = _edge(track, axis)
+                high = _edge(track, axis + 2)
+                if _shared(low, high, box[axis], box[axis + 2]) > _WITHIN * (box[axis + 2] - box[axis]):
+                    spare = _LEAST_PART * (high - low)
                     low = min(max(box[axis], low), max(min(parts[i, axis], high - spare), low))
                     high = max(min(box[axis + 2], high), min(max(parts[i, axis + 2], low + spare), high))
                 # Where the prediction is unsure, it may slide towards the detection.
-                slack, apart = 2 * math.sqrt(track[at + 4]), (box[axis] + box[axis + 2] - low - high) / 2
+                slack = 2 * math.sqrt(track[at + 4])
+                apart = (box[axis] + box[axis + 2] - low - high) / 2
                 slide = min(max(apart, -slack), slack)
                 shared = _shared(low + slide, high + slide, box[axis], box[axis + 2])
-                fit *= (
-                    shared
-                    / (high - low + box[axis + 2] - box[axis] - shared)
-                    * (1 - 0.15 * abs(slide) / (abs(slide) + 0.3 * track[at + 1]))
-                )
-            stale = min(time_s - track[_SEEN_S], 3.0) / 30 + 0.15 * (track[_EVIDENCE] < _CONFIRMING_EVIDENCE)
+                fit *= shared / (high - low + box[axis + 2] - box[axis] - shared)
+                fit *= 1 - _SLIDE_COST * abs(slide) / (abs(slide) + _HALF_COST_SLIDE * track[at + 1])
+            stale = _STALE_COST * min((time_s - track[_SEEN_S]) / _LATELY_S, 1.0)
+            stale += _UNCONFIRMED_COST * (track[_EVIDENCE] < _CONFIRMING_EVIDENCE)
             if fit > (_LEAST_OVERLAP if strong[j] else _LEAST_FAINT_OVERLAP):
-                costs[i, j] = 1 - fit * (1 - stale) * (0.8 + 0.2 * min(scores[j], 1.0))
+                costs[i, j] = 1 - fit * (1 - stale) * (1 - _SCORE_WEIGHT * max(1 - scores[j], 0.0))
     return costs
 
 
@@ -133,14 +171,19 @@ def _correct(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Update a track edge by edge. Returns its box, and which of the detection's edges were the ship's own."""
     track = tracks[row]
-    usable, before = np.zeros(4, np.bool_), [_edge(track, side) for side in range(4)]
+    usable = np.zeros(4, np.bool_)
+    before = [_edge(track, side) for side in range(4)]
     for side in range(4):
-        at, half = _AXIS * (side % 2), 0.5 if side > 1 else -0.5
-        state, covariance = track[at : at + 4], track[at + 4 : at + _AXIS].reshape(4, 4)
-        sigma = (1 + 0.025 * state[1]) * max(0.2 / elapsed_s, 1.0) ** 0.25
-        miss, covered = box[side] - _edge(track, side), abs(part[side] - before[side])
-        seen_past = covered > 3 * sigma and abs(miss) < 0.3 * covered  # a tall ship shows over a low one
-        blocked = (covered > 1e-6 and not seen_past) or abs(box[side] - frame[side]) < 2 + 0.01 * state[1]
+        at = _AXIS * (side % 2)
+        half = 0.5 if side > 1 else -0.5
+        state = track[at : at + 4]
+        covariance = track[at + 4 : at + _AXIS].reshape(4, 4)
+        sigma = (1 + _EDGE_SIGMA * state[1]) * max(_INDEPENDENT_S / elapsed_s, 1.0) ** 0.25
+        miss = box[side] - _edge(track, side)
+        covered = abs(part[side] - before[side])
+        seen_past = covered > 3 * sigma and abs(miss) < _SEEN_PAST * covered
+        at_border = abs(box[side] - frame[side]) < _TOUCHING_PX + _AT_BORDER * state[1]
+        blocked = (covered > 1e-6 and not seen_past) or at_border
         outward = 2 * half * miss
         if blocked and outward < sigma:  # a blocked edge can only show that the ship is larger
             continue
@@ -148,12 +191,13 @@ def _correct(
             continue
         link = covariance[0] + half * covariance[1]
         spread = link[0] + half * link[1] + sigma**2
-        if miss * miss > 16 * spread:  # a jump moves the edge, slowly, but not the velocity
-            shift = miss * min(0.6 * elapsed_s, 0.5)
-            state[0], state[1] = state[0] + shift / 2, state[1] + 2 * half * shift
+        if miss * miss > _JUMP_SIGMAS**2 * spread:  # a jump moves the edge, slowly, but not the velocity
+            shift = miss * min(_JUMP_RATE * elapsed_s, 0.5)
+            state[0] += shift / 2
+            state[1] += 2 * half * shift
             continue
         usable[side] = covered < 1e-6 and not blocked
-        spread *= max(1.0, abs(miss) / (1.5 * math.sqrt(spread)))
+        spread *= max(1.0, abs(miss) / (_OUTLIER_SIGMAS * math.sqrt(spread)))
         state += link * (miss / spread)
         covariance -= np.outer(link, link) / spread
     return np.array([_edge(track, side) for side in range(4)]), usable
@@ -165,13 +209,13 @@ def _survivors(tracks: np.ndarray, parts: np.ndarray, frame: np.ndarray, time_s:
     kept = np.empty(len(tracks), np.bool_)
     for i, track in enumerate(tracks):
         unseen_s = time_s - track[_SEEN_S]
-        hidden = parts[i, 2] - parts[i, 0] < 0.6 * track[1]
+        hidden = parts[i, 2] - parts[i, 0] < _HIDDEN * track[1]
         track[_HIDDEN_S] = (track[_HIDDEN_S] + elapsed_s * hidden) * (unseen_s > 0)
         gone = _shared(_edge(track, 0), _edge(track, 2), frame[0], frame[2]) <= 0
         if track[_EVIDENCE] >= _CONFIRMING_EVIDENCE:
-            lost = unseen_s - track[_HIDDEN_S] > max(_LOST_S, 3.5 * elapsed_s)
+            lost = unseen_s - track[_HIDDEN_S] > max(_LOST_S, _PATIENT_STEPS * elapsed_s)
         else:
-            lost = unseen_s > max(_UNCONFIRMED_LOST_S, 1.5 * elapsed_s)
+            lost = unseen_s > max(_UNCONFIRMED_LOST_S, _UNCONFIRMED_STEPS * elapsed_s)
         kept[i] = unseen_s == 0 or not (gone or lost)
     return kept
 
@@ -197,9 +241,9 @@ class ShipTracker:
         self._started += 1
         track = np.zeros(_COLUMNS)
         sides = np.maximum(box[2:] - box[:2], 1)
-        across = max(0.15 * sides[0] + 0.3 * sides[1], min(_DASH * sides[0], _FASTEST * frame_width))
-        for axis, pace in enumerate((across, 0.1 * sides[1])):
-            sigmas = np.array([1 + 0.02 * sides[axis], 1.5 + 0.05 * sides[axis], pace, 0.01 * sides[axis]])
+        across = max(sides @ _FIRST_PACE, min(_DASH * sides[0], _FASTEST * frame_width))
+        for axis, pace in enumerate((across, _FIRST_RISE * sides[1])):
+            sigmas = _FIRST_SIGMAS @ (1, sides[axis]) + (0, 0, pace, 0)
             track[_AXIS * axis : _AXIS * axis + 2] = (box[axis] + box[axis + 2]) / 2, sides[axis]
             track[_AXIS * axis + 4 : _AXIS * (axis + 1)] = np.diag(sigmas**2).ravel()
         track[[_IDENTITY, _SEEN_S, _EVIDENCE]] = self._started, time_s, evidence
@@ -215,7 +259,7 @@ class ShipTracker:
         scores = np.asarray(detections.scores, float)
         strong = scores >= self._min_score
         evidence = scores.clip(DEFAULT_SCORE, 1)
-        worth = min(elapsed_s / _LOOK_S, max(elapsed_s / _SPARSE_S, 1), 2)
+        worth = min(elapsed_s / _LOOK_S, _MOST_WORTH)
         _predict(tracks, time_s, elapsed_s)
         parts = _visible(tracks, frame, time_s)
         hits = []
