@@ -50,6 +50,7 @@ from .tracking.outlines import Outliner as Outliner
 from .tracking.settings import TrackSettings as TrackSettings
 from .tracking.trackers import Hit as Hit
 from .tracking.trackers import Tracker as Tracker
+from .training.baselines import train_baseline as train_baseline
 from .training.detector_run import train_detector as train_detector
 from .training.runner import Schedule as Schedule
 from .training.runs import train_dehazer as train_dehazer

@@ -1,12 +1,13 @@
 """`shiplab train`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
 import shiplab
 from shiplab.cli.options import ClassNames, Force, Json, Seed, SegmenterModel
 from shiplab.cli.output import emit, say
+from shiplab.errors import InputError, check_choice
 
 app = Typer(help="Learn scale weights, or train a network. Running the same command again resumes.")
 
@@ -81,7 +82,10 @@ def segmenter(
 @app.command()
 def detector(
     sources: Sources = None,
-    output: Model = "detector.onnx",
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="MODEL.onnx", help="detector.onnx, or named after the recipe.")
+    ] = None,
+    recipe: Annotated[str, Option(help="shiplab, or the speed paper's rivals: ssd or faster-rcnn.")] = "shiplab",
     site: Annotated[
         str | None, Option(metavar="VIDEO_OR_FRAMES", help="Learn a fixed camera's scenery; needs no labels.")
     ] = None,
@@ -105,19 +109,16 @@ def detector(
 ) -> None:
     """Adapt the detector to a site, to COCO, YOLO, Labelme or mask labels, or to meshes."""
     schedule = shiplab.Schedule(epochs, batch, renders, seed, device, start_from, _report, minutes)
-    model = shiplab.train_detector(
-        sources or (),
-        output,
-        schedule,
-        site=site,
-        from_scratch=from_scratch,
-        encoder=encoder,
-        pretrained=pretrained,
-        teacher=teacher,
-        checker=checker,
-        classes=classes,
-        force=force,
-    )
+    check_choice("--recipe", recipe, ("shiplab", "ssd", "faster-rcnn"))
+    shared: dict[str, Any] = {"pretrained": pretrained, "teacher": teacher, "classes": classes, "force": force}
+    own: dict[str, Any] = {"site": site, "encoder": encoder, "checker": checker}
+    if recipe == "shiplab":
+        path = output or "detector.onnx"
+        model = shiplab.train_detector(sources or (), path, schedule, from_scratch=from_scratch, **own, **shared)
+    elif given := [f"--{name}" for name, value in own.items() if value]:
+        raise InputError(f"--recipe {recipe} does not take {' or '.join(given)}.")
+    else:
+        model = shiplab.train_baseline(sources or (), output or f"{recipe}.onnx", schedule, recipe=recipe, **shared)
     emit([{"model": model}], json)
 
 

@@ -6,7 +6,7 @@ from shiplab.errors import InputError
 from shiplab.formats.classes import Classes, ship_classes
 from shiplab.media.files import PathLike
 from shiplab.vision.detections import Detector
-from shiplab.vision.exports import ExportedDetector
+from shiplab.vision.exports import BASELINE, ExportedDetector
 from shiplab.vision.network import BUNDLED, load_network
 from shiplab.vision.ship_detector import ShipDetector
 
@@ -23,7 +23,7 @@ def load_detector(model: PathLike | Detector | None = None, classes: Classes = N
         raise InputError(f"{model}: is a pickled checkpoint. Export it to ONNX with the tool that trained it.")
     if Path(model).suffix.lower() == ".onnx" or Path(model).is_file():
         network = load_network(model)
-        if not network.kind:
+        if not network.kind or network.kind == BASELINE:
             return ExportedDetector(network, model, classes)
         ship_classes({0: "ship"}, classes, "shiplab's detector")
         return ShipDetector(load_network(model, "detector"))

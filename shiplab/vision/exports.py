@@ -1,4 +1,4 @@
-"""Detectors that other tools exported to ONNX. The file's metadata and its tensors' names say which kind it is."""
+"""Other tools' detectors in ONNX files. The file's metadata and its tensors' names say which kind it is."""
 
 import ast
 from dataclasses import dataclass
@@ -10,11 +10,17 @@ import numpy as np
 from shiplab.errors import InputError
 from shiplab.formats.classes import Classes, class_numbers, ship_classes
 from shiplab.media.files import PathLike
+from shiplab.vision import yolov4
 from shiplab.vision.detections import DEFAULT_SCORE, Detections
 from shiplab.vision.network import Network
 from shiplab.vision.suppression import merge_boxes
 
-_SUPPORTED = "Supported are YOLOv5, Ultralytics detect, segment, OBB and pose exports, RT-DETR, D-FINE and RF-DETR."
+BASELINE = "baseline"  # the kind of file that `shiplab train detector --recipe ssd|faster-rcnn` writes
+
+_SUPPORTED = (
+    "Supported are YOLOv4, YOLOv5, Ultralytics detect, segment, OBB and pose exports, RT-DETR, D-FINE and RF-DETR."
+)
+_PADDING = {"yolo": 114, "yolov4-grids": 128, "faster-rcnn": 114}  # the others are trained on stretched pictures
 _IMAGENET = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 _COCO_BOAT = {80: 8, 91: 9}  # by the number of classes
 _MOST_QUERIES = 1000  # a network that suppresses its own repeats gives no more rows
@@ -52,7 +58,7 @@ class ExportedDetector:
         self._path = path
         self._task = network.notes.get("task", "detect")
         self._family = self._identify()
-        shape = network.input.shape
+        sides = network.input.shape[1:3] if self._family == "yolov4-grids" else network.input.shape[2:]
         try:
             trained = np.broadcast_to(ast.literal_eval(network.notes.get("imgsz", "640")), 2).tolist()
             names = ast.literal_eval(network.notes.get("names", "{}"))
@@ -60,7 +66,7 @@ class ExportedDetector:
             self._names = {int(number): str(name) for number, name in pairs}
         except (ValueError, SyntaxError, TypeError) as error:
             raise self._refusal("has `imgsz` or `names` metadata that cannot be read") from error
-        self._size = np.array([s if isinstance(s, int) else t for s, t in zip(shape[2:], trained, strict=True)])[::-1]
+        self._size = np.array([s if isinstance(s, int) else t for s, t in zip(sides, trained, strict=True)])[::-1]
         self._kept = self._choose_classes(classes)
 
     def _refusal(self, what: str) -> InputError:
@@ -71,13 +77,24 @@ class ExportedDetector:
         inputs, outputs = (
             {end.name: end.shape for end in ends} for ends in (session.get_inputs(), session.get_outputs())
         )
+        if self._network.kind == BASELINE:
+            return notes["recipe"]
         if self._task not in ("detect", "segment", "obb", "pose"):
             raise self._refusal(f"is an export for the task `{self._task}`, which gives no boxes")
         if "pred_boxes" in outputs:
             raise self._refusal(
                 "is a transformers export without its settings; pass the model's name or folder instead"
             )
+        if self._network.input.shape[3:] == [3] and yolov4.is_coco_grids(outputs.values()):
+            return "yolov4-grids"
+        if len(outputs) > 1 and all(len(shape) > 3 for shape in outputs.values()):
+            raise self._refusal(
+                "gives raw grids, and the anchors that they need are not in the file. Export it with its boxes "
+                "decoded, as pytorch-YOLOv4's demo_darknet2onnx.py does"
+            )
         if len(self._network.input.shape) == 4 and self._network.input.shape[1] == 3:
+            if len(inputs) == 1 and yolov4.is_decoded(outputs):
+                return "yolov4"
             if {"labels", "boxes", "scores"} <= set(outputs) and list(inputs)[1:] == ["orig_target_sizes"]:
                 return "d-fine"
             if len(inputs) == 1 and outputs.get("dets", [])[2:] == [4] and len(outputs.get("labels", [])) == 3:
@@ -111,12 +128,13 @@ class ExportedDetector:
         if self._family == "rf-detr":
             scaled = (scaled - _IMAGENET[0]) / _IMAGENET[1]
         batch = network.input.shape[0] if isinstance(network.input.shape[0], int) else 1
-        planes = np.array([cv2.split(scaled)] * batch, np.float16 if "16" in network.input.type else np.float32)
+        layers = scaled if self._family == "yolov4-grids" else cv2.split(scaled)
+        planes = np.array([layers] * batch, np.float16 if "16" in network.input.type else np.float32)
         feed: dict[str, Any] = {network.input.name: planes}
         if self._family == "d-fine":
             feed["orig_target_sizes"] = np.tile(self._size, (batch, 1)).astype(np.int64)
         try:
-            values = network.session.run(None, feed)
+            values = network.run(feed)
         except Exception as error:  # onnxruntime's errors share no base class
             raise self._refusal(f"cannot be run on a picture ({str(error).splitlines()[0]})") from error
         return {end.name: value[0] for end, value in zip(network.session.get_outputs(), values, strict=True)}
@@ -124,6 +142,11 @@ class ExportedDetector:
     def _candidates(self, picture: np.ndarray) -> _Candidates:
         outputs = self._run(picture)
         whole = np.tile(self._size, 2)
+        if self._network.kind == BASELINE:
+            return _Candidates(outputs["boxes"].astype(float), outputs["scores"][:, None])
+        if self._family in ("yolov4", "yolov4-grids"):
+            decode = yolov4.from_decoded if self._family == "yolov4" else yolov4.from_grids
+            return _Candidates(*decode(outputs.values(), self._size))
         if self._family == "d-fine":
             return _Candidates(outputs["boxes"].astype(float), outputs["scores"], outputs["labels"])
         if self._family == "rf-detr":
@@ -157,13 +180,14 @@ class ExportedDetector:
 
     def __call__(self, image: np.ndarray, least_score: float = DEFAULT_SCORE) -> Detections:
         """The ships in an RGB uint8 image that score at least this, the surest first."""
-        size = self._size  # the transformers are trained on stretched pictures, and YOLO on padded ones
-        if self._family == "yolo":
+        size = self._size
+        grey = (_PADDING.get(self._family, 0),) * 3
+        if self._family in _PADDING:
             size = np.maximum(np.rint(np.multiply(image.shape[1::-1], min(size / image.shape[1::-1]))), 1).astype(int)
         (left, top), (right, bottom) = (self._size - size) // 2, (self._size - size + 1) // 2
         found = self._candidates(
             cv2.copyMakeBorder(
-                cv2.resize(image, size.tolist()), top, bottom, left, right, cv2.BORDER_CONSTANT, value=(114,) * 3
+                cv2.resize(image, size.tolist()), top, bottom, left, right, cv2.BORDER_CONSTANT, value=grey
             )
         )
         if found.labels is None:

@@ -23,14 +23,14 @@ def rows(*columns, count=300):
     return np.pad(np.hstack(columns), ((0, count - 2), (0, 0))).astype(np.float32)
 
 
-def export(path, outputs, notes, batch=1, more_inputs=()):
+def export(path, outputs, notes, batch=1, more_inputs=(), takes=(3, 640, 640)):
     """A stand-in with another tool's layout, which always gives the same answer."""
     helper = onnx.helper
     tensors = {name: onnx.numpy_helper.from_array(np.stack([value] * batch)) for name, value in outputs.items()}
     graph = helper.make_graph(
         [helper.make_node("Constant", [], [name], value=tensor) for name, tensor in tensors.items()],
         "export",
-        [helper.make_tensor_value_info("images", 1, (batch, 3, 640, 640))]
+        [helper.make_tensor_value_info("images", 1, (batch, *takes))]
         + [helper.make_tensor_value_info(name, onnx.TensorProto.INT64, (batch, 2)) for name in more_inputs],
         [helper.make_tensor_value_info(name, tensor.data_type, tensor.dims) for name, tensor in tensors.items()],
     )
@@ -62,6 +62,26 @@ def test_ultralytics_exports_give_the_ship_alone(tmp_path, outputs, notes, batch
     assert boxes(export(tmp_path, outputs, NAMES | notes, batch)) == [SHIP]
 
 
+@pytest.mark.parametrize("order", [("boxes", "confs"), ("confs", "boxes")])
+@pytest.mark.parametrize(("classes", "boat"), [(1, 0), (80, 8)])
+def test_yolov4_with_decoded_boxes_gives_the_ship(tmp_path, order, classes, boat):
+    outputs = {"boxes": np.zeros((300, 1, 4), np.float32), "confs": np.zeros((300, classes), np.float32)}
+    outputs["boxes"][:2, 0] = np.array([np.add(SHIP, 0.5), (9, 9, 90, 90)]) / (1280, 720, 1280, 720)
+    outputs["confs"][1, 0] = 0.9 * (classes > 1)
+    outputs["confs"][0, boat] = 0.9
+    assert boxes(export(tmp_path, {name: outputs[name] for name in order}, {})) == [SHIP]
+
+
+def test_the_model_zoos_yolov4_gives_the_ship(tmp_path):
+    grids = {f"Identity_{side}:0": np.zeros((side, side, 3, 85), np.float32) for side in (40, 80, 20)}
+    # The ship's centre, 320 px, is at the right edge of cell 19 and the top edge of cell 20, of 16 px each.
+    logit = np.log((0.5 + 0.5 / 1.1) / (0.5 - 0.5 / 1.1))
+    cell = grids["Identity_40:0"][20, 19, 1]
+    cell[:5] = logit, -logit, np.log(200 / 76), np.log(50 / 55), 0.9
+    cell[5 + 8] = 0.9
+    assert boxes(export(tmp_path, grids, {}, takes=(640, 640, 3))) == [SHIP]
+
+
 def test_rf_detr_trained_on_coco_gives_boats_or_the_classes_asked_for(tmp_path):
     logits = np.full((300, 91), -9, np.float32)
     logits[0, 9] = logits[1, 1] = 2
@@ -86,6 +106,7 @@ def test_an_export_with_class_numbers_only_asks_which_are_ships(tmp_path):
         ({"logits": rows(SCORES), "pred_boxes": rows(STRETCHED)}, {}, "transformers"),
         ({"output": rows(STRETCHED, np.ones((2, 1)), SCORES, count=8400)}, {}, "YOLOX"),
         ({"output0": rows(PADDED, SCORES, WEIGHTS).T}, NAMES, "no known layout"),
+        ({"small": np.zeros((255, 20, 20), np.float32), "large": PROTOTYPES}, {}, "anchors"),
         ({"depth": PROTOTYPES}, {}, "not a known detector"),
     ],
 )
