@@ -3,18 +3,21 @@
 import json
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 import trimesh
+from scipy.spatial import ConvexHull
 
 import shiplab
 from shiplab.formats.mot import MotRows
 from shiplab.geometry.angles import wrap_180
+from shiplab.geometry.sea import drop_m
 from shiplab.geometry.site import KNOT_M_S
-from shiplab.motion.hull import hull_pixels
+from shiplab.renderer.silhouette import clip_triangles
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
@@ -53,15 +56,30 @@ def remux(source, target, **options):
             writer.mux(packet)
 
 
+@cache
+def _above_water(length_m):
+    """The corners of what shows of a built-in ship."""
+    mesh = shiplab.load_mesh("tanker", length_m=length_m)
+    points = clip_triangles(mesh.vertices[mesh.faces].astype(float), np.array([0, 0, 1, 0.0]))[0].reshape(-1, 3)
+    return points[ConvexHull(points).vertices]
+
+
+def true_box(camera, east_m, north_m, heading_deg, length_m):
+    """The box round a ship's mesh as the renderer places it on the curved sea, which owes nothing to the speed fit."""
+    pose = shiplab.Pose(heading_deg, np.degrees(np.arctan2(east_m, north_m)), np.hypot(east_m, north_m))
+    placed = pose.to_world()
+    pixels = camera.project(_above_water(length_m) @ placed[:3, :3].T + placed[:3, 3] - (0, 0, drop_m(pose.range_m)))
+    return np.append(pixels.min(0), pixels.max(0))
+
+
 def sail(ships, seconds, fps=5, jitter_px=0.0, camera=SHORE):
-    """Boxes of plain hulls, each (east, north, course, knots, length), as a perfect detector would give them."""
+    """Boxes of ships, each (east, north, course, knots, length), as a perfect detector would give them."""
     rng, rows = np.random.default_rng(0), []
     times = np.arange(round(seconds * fps)) / fps
     for number, (east, north, course_deg, speed_kn, length_m) in enumerate(ships, 1):
-        course = np.full(len(times), np.radians(course_deg))
-        places = (east, north) + (speed_kn * KNOT_M_S * times * [np.sin(course), np.cos(course)]).T
-        left, right, bottom = hull_pixels(camera, places, course, length_m, length_m / 5)[0].T
-        top = bottom - (4 + 0.15 * length_m) * camera.matrix[0, 0] / np.hypot(*places.T)
-        boxes = np.column_stack([left, top, right, bottom]) + rng.normal(0, jitter_px, (len(times), 4))
+        course = np.radians(course_deg)
+        places = (east, north) + np.outer(speed_kn * KNOT_M_S * times, [np.sin(course), np.cos(course)])
+        boxes = np.array([true_box(camera, *place, course_deg, length_m) for place in places])
+        boxes += rng.normal(0, jitter_px, boxes.shape)
         rows += [[frame, number, *box, 1] for frame, box in enumerate(boxes, 1)]
     return MotRows.of(rows)

@@ -27,12 +27,11 @@ from shiplab.geometry.camera_file import camera_to_toml
 from shiplab.geometry.site import KNOT_M_S, to_geographic
 from shiplab.media.live_camera import StreamClock
 from shiplab.media.video import Video
-from shiplab.motion.hull import hull_pixels
 from shiplab.motion.states import COLUMNS, ShipState
 from shiplab.pipelines.plotter import Plotter
 from shiplab.pipelines.watch_files import watch_folder
 from shiplab.vision.detections import Detections
-from support import SHORE
+from support import SHORE, true_box
 
 CAMERA = SHORE.resized((640, 360)).exact()
 SPEED_KN = 8.0
@@ -44,7 +43,7 @@ def place_m(time_s):
 
 
 def picture(time_s):
-    left, right, bottom = hull_pixels(CAMERA, place_m(time_s), np.array([np.pi / 2]), 30, 6)[0][0]
+    left, _, right, bottom = true_box(CAMERA, *place_m(time_s)[0], 90, 30)
     image = np.full((360, 640, 3), 150, np.uint8)
     image[round(bottom) - 20 : round(bottom), round(left) : round(right)] = 10
     return image
