@@ -68,6 +68,7 @@ def _unknown(libraries: list[shiplab.Library], count: int) -> None:
 
 if __name__ == "__main__":
     kind, count, ships = sys.argv[1], int(sys.argv[2]), [_library(spec) for spec in sys.argv[3:] or ["cargo"]]
+    print("Data: rendered")
     if kind == "fleet":
         sys.exit(_fleet(ships, count))
     if kind == "unknown":

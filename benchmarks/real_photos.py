@@ -50,6 +50,7 @@ if __name__ == "__main__":
             same = moved <= 2 * first.heading_sigma_deg
             cases.append({"copy": name, "same": same} | scored(sign * case["true_aspect_deg"], again, "aspect_deg"))
     lines = rough_summary(cases, "copy")
+    print("Data: real")
     row(*lines[0], "same_in_2_sigma_pct")
     for line in lines:
         row(*line.values(), 100 * np.mean([case["same"] for case in cases if case["copy"] == line["copy"]]))

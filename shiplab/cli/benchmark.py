@@ -1,5 +1,6 @@
 """`shiplab benchmark` and `shiplab report`."""
 
+import textwrap
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +11,9 @@ from shiplab.cli.options import ClassNames, Folder, Force, Fps, Json, Scheduler,
 from shiplab.cli.output import emit, say
 
 app = Typer(help="Measure shiplab beside the papers' methods, on rendered data or on your own.")
+
+_MOST_PRINTED = 100  # rows of a table
+_NOTE_WIDTH = 120
 
 Quick = Annotated[bool, Option("--quick", help="A small sample.")]
 Data = Annotated[str | None, Option("--data", metavar="DIR", help="Score this labelled folder instead of renders.")]
@@ -23,9 +27,16 @@ def _show(output: str | Path, json: bool) -> None:
 
     results = Results.load(Path(output, "results.json"))
     for table in results.tables:
-        if not json:
-            print(f"\n{table.title}")
-        emit([{"table": table.title} | row for row in table.rows] if json else table.rows, json)
+        if json:
+            emit([{"table": table.title, "origin": results.origin} | row for row in table.rows], json)
+            continue
+        print(f"\n{results.title_of(table)}")
+        if len(table.rows) > _MOST_PRINTED:
+            print(f"{len(table.rows)} rows; see them with `shiplab report` or --json.")
+        else:
+            emit(table.rows, json)
+        if table.note:
+            print(textwrap.fill(table.note, _NOTE_WIDTH))
     say(f"Wrote {output}" + (f", for {results.settings['library']}." if "library" in results.settings else "."))
 
 
@@ -111,12 +122,13 @@ def dehaze(
     save_inputs: Annotated[
         bool, Option("--save-inputs", help="Write the hazy pictures, for another method to work on.")
     ] = False,
+    count: Annotated[int | None, Option(help="Pictures; all of --data, or 30 renders, unless given.")] = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
     force: Force = False,
     json: Json = False,
 ) -> None:
-    """PSNR and SSIM of every dehazer."""
+    """PSNR and SSIM of every dehazer, under familiar and unfamiliar haze."""
     _run(
         "dehaze",
         output,
@@ -128,6 +140,7 @@ def dehaze(
         predictions=predictions,
         seed=seed,
         save_inputs=save_inputs,
+        count=count,
     )
 
 
@@ -175,7 +188,7 @@ def track(
     force: Force = False,
     json: Json = False,
 ) -> None:
-    """HOTA, MOTA and IDF1 of every tracker."""
+    """HOTA, MOTA and IDF1 of every tracker, as published and tuned."""
     _run(
         "track",
         output,
@@ -202,7 +215,7 @@ def speed(
     force: Force = False,
     json: Json = False,
 ) -> None:
-    """Speed error of the hull fit and of the paper's method."""
+    """Speed error of the hull fit, and of the paper's method at its best."""
     _run(
         "speed",
         output,

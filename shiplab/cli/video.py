@@ -52,7 +52,7 @@ def track(
     water_level: Annotated[
         float, Option(metavar="M", help="How far the water is above the level of the camera file.")
     ] = 0.0,
-    tracker: Annotated[str, Option(help="ship, deepsort or sort.")] = "ship",
+    tracker: Annotated[str, Option(help="ship, deepsort, sort or bytetrack.")] = "ship",
     speed_method: Annotated[str, Option(help="hull or paper.")] = "hull",
     library: Annotated[str | None, Option(metavar="LIB.h5", help="Fit this hull for heading, turn and drift.")] = None,
     pictures: Annotated[bool, Option(help="Write the annotated video and the figures.")] = True,

@@ -13,6 +13,7 @@ import numpy as np
 
 from shiplab.errors import check_predictions, import_extra
 from shiplab.evaluation.cameras import LEAST_IOU, SHORTEST_PX, camera_rows
+from shiplab.evaluation.origin import origin_of
 from shiplab.evaluation.pictures import unseen_shot
 from shiplab.formats.classes import Classes
 from shiplab.formats.datasets import read_labels
@@ -118,6 +119,12 @@ def _read_predictions(path: PathLike) -> dict[str, Detections]:
     )
 
 
+def _names(detectors: Sequence[PathLike]) -> list[str]:
+    """Files go by their stems, so that `ssd.onnx` is drawn as `ssd` is, unless two rows would then share a name."""
+    stems = [Path(name).stem if Path(name).suffix == ".onnx" else str(name) for name in detectors]
+    return stems if len({"shiplab", *stems}) > len(stems) else [str(name) for name in detectors]
+
+
 def benchmark_detect(
     output: PathLike = "results/detect",
     *,
@@ -135,7 +142,7 @@ def benchmark_detect(
     `classes` names those of the labels that count as ships.
     """
     check_predictions(predictions, data)
-    models = {"shiplab": load_detector()} | {str(name): load_detector(name) for name in detectors}
+    models = {"shiplab": load_detector()} | dict(zip(_names(detectors), map(load_detector, detectors), strict=True))
     labelled, dehazer = read_labels(data, classes)[: 24 if quick else None] if data else [], AirlightDehazer()
     theirs = _read_predictions(predictions) if predictions else None
     truths, found, seconds, worst = [], defaultdict(list), defaultdict(float), []  # type: ignore[var-annotated]
@@ -166,15 +173,18 @@ def benchmark_detect(
         least = overlaps(truth[truth[:, 4] == 0, :4], sure.boxes).max(1, initial=0).min(initial=1)
         worst = sorted([*worst, (least, index, image, truth, sure)], key=lambda entry: entry[:2])[:6]
     results, rows, curves = (
-        Results("detect", {"data": data, "detectors": list(detectors), "quick": quick, "seed": seed}),
+        Results(
+            "detect",
+            {"origin": origin_of(data), "data": data, "detectors": list(detectors), "quick": quick, "seed": seed},
+        ),
         [],
-        {},
+        defaultdict[str, dict[str, Any]](dict),
     )
     for (name, condition), answers in found.items():
         scores = detection_scores(
             truths, [_without_unlabelled(a, t) for a, t in zip(answers, truths, strict=True)] if data else answers
         )
-        curves[f"{name}, {condition}"] = (np.linspace(0, 1, 101).tolist(), scores.pop("curve"))
+        curves[condition][name] = (np.linspace(0, 1, 101).tolist(), scores.pop("curve"))
         rows.append(
             {
                 "detector": name,
@@ -189,7 +199,10 @@ def benchmark_detect(
         ]:
             draw_box(image, box, text, color)
         results.add_picture(output, image, f"{labelled[index].image.name if data else index}: least IoU {least:.2f}")
-    note = "Published for YOLOv5, on frames of the videos it trained on: mAP50 0.994, mAP50-95 0.83."
+    note = (
+        "Haze is synthetic. For context only, from frames of the paper's own real videos, which it trained on: "
+        "YOLOv5 has mAP50 0.994 and mAP50-95 0.83."
+    )
     results.tables, results.cases = [Table("Detection", rows, note)], rows
     if data:
         clear = {name: answers for (name, condition), answers in found.items() if condition == "clear"}
@@ -199,5 +212,11 @@ def benchmark_detect(
             "--detector facebook/detr-resnet-50 sets DETR beside it."
         )
         results.tables.insert(0, Table("Camera by camera", by_camera, note))
-    results.figures = [Figure("precision-recall", [Panel("IoU 0.5", "recall", "precision", curves)])]
+    results.figures = [
+        Figure(
+            "precision-recall",
+            [Panel(condition, "recall", "precision at IoU 0.5", own) for condition, own in curves.items()],
+            4,
+        )
+    ]
     return results.save(output)

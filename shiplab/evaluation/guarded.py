@@ -6,19 +6,20 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
-from shiplab.evaluation import detect, heading, pictures, speed, track
+from shiplab.evaluation import dehaze, detect, heading, pictures, speed, track
 from shiplab.formats.results import Results
 from shiplab.media.guard import claim
 
 _FIGURES = {
-    "heading": ("published", "errors", "scores", "sweeps"),
+    "heading": ("methods", "errors", "mask-errors", "scores", "sweeps"),
     "segment": ("iou",),
     "dehaze": ("psnr",),
     "detect": ("precision-recall",),
     "track": ("trackers",),
-    "speed": ("speeds",),
+    "speed": ("speeds", "steps"),
 }
-_OTHER_FILES = {"heading": ("gallery.jpg",), "dehaze": ("inputs/*.png",)}
+# Earlier versions drew a figure named `published`, which must not outlive its run.
+_OTHER_FILES = {"heading": ("gallery.jpg", "published.p[nd][gf]"), "dehaze": ("inputs/*.png",)}
 
 
 def written_by(name: str) -> list[str]:
@@ -47,7 +48,7 @@ def _guarded(name: str, benchmark: Callable[..., Results]) -> Callable[..., Resu
 
 benchmark_heading = _guarded("heading", heading.benchmark_heading)
 benchmark_segment = _guarded("segment", pictures.benchmark_segment)
-benchmark_dehaze = _guarded("dehaze", pictures.benchmark_dehaze)
+benchmark_dehaze = _guarded("dehaze", dehaze.benchmark_dehaze)
 benchmark_detect = _guarded("detect", detect.benchmark_detect)
 benchmark_track = _guarded("track", track.benchmark_track)
 benchmark_speed = _guarded("speed", speed.benchmark_speed)

@@ -10,6 +10,7 @@ from shiplab.evaluation.heading_data import add_own_data
 from shiplab.evaluation.heading_masks import free_pose_cases, paper_pose_cases
 from shiplab.evaluation.heading_photos import PhotoTrials
 from shiplab.evaluation.heading_scores import error_figure, rough_summary, summary
+from shiplab.evaluation.origin import origin_of
 from shiplab.formats.figures import Figure, Panel
 from shiplab.formats.results import Results, Table, column, grouped
 from shiplab.library.library import Library, build_library
@@ -24,11 +25,11 @@ from shiplab.renderer.preview import EIGHT_VIEWS
 from shiplab.renderer.ships import builtin_ship
 from shiplab.vision.segmenter import Segmenter, load_segmenter
 
-PUBLISHED_DEG = {
-    "clean": {"ssim": 0.74, "ms-ssim": 0.55, "learned": 0.41},
-    "noise": {"ssim": 1.09, "ms-ssim": 0.84, "learned": 0.65},
-    "droplets": {"ssim": 1.46, "ms-ssim": 1.15, "learned": 0.88},
-}
+_CONTEXT = (
+    "`ssim`, `ms-ssim` and `learned` are the paper's methods, run on the same pictures as shiplab's `fit`. For context "
+    "only, their mean errors on the paper's own renders are 0.74, 0.55 and 0.41 deg when clean; 1.09, 0.84 and 0.65 "
+    "with noise; and 1.46, 1.15 and 0.88 with droplets."
+)
 
 
 def _add_masks(results: Results, library: Library, count: int, seed: int) -> None:
@@ -44,10 +45,7 @@ def _add_masks(results: Results, library: Library, count: int, seed: int) -> Non
 def _add_photos(results: Results, trials: PhotoTrials, count: int, folder: Path) -> None:
     paper = trials.paper_cases(count, enhanced_every=6)
     plain = [case for case in paper if case["enhancement"] == "off"]
-    rows = [
-        row | {"published_mean_deg": PUBLISHED_DEG[row["condition"]].get(row["method"])}
-        for row in summary(plain, "condition", "method")
-    ]
+    rows = summary(plain, "condition", "method")
     paired = [case for case in paper if case["paired"] and case["method"] in ("learned", "fit")]
     free = run(lambda index: trials.free_photo(index)[0], range(max(count // 3, 5)), "Photos, free poses")
     sweeps = trials.sweep_cases(max(count // 45, 1))
@@ -55,7 +53,7 @@ def _add_photos(results: Results, trials: PhotoTrials, count: int, folder: Path)
     unknown = [case for cases in less_known for case in cases]
     results.cases += paper + free + unknown + sweeps
     results.tables += [
-        Table("Photos, the paper's protocol", rows, "Published figures are the paper's, on its own renders."),
+        Table("Photos, the paper's protocol", rows, _CONTEXT),
         Table("Photos, enhancement off and on", summary(paired, "condition", "method", "enhancement")),
         Table("Photos, free poses", summary([c | {"preset": "all"} for c in free] + free, "preset")),
         Table("Photos, less known", rough_summary(unknown, "condition"), "Answered is `ok` or `approximate`."),
@@ -64,22 +62,10 @@ def _add_photos(results: Results, trials: PhotoTrials, count: int, folder: Path)
             sweep_rows := summary([c | {"value": f"{c['value']:g}"} for c in sweeps], "sweep", "value"),
         ),
     ]
-    bars = [
-        Panel(
-            name,
-            "",
-            "mean error, deg",
-            {
-                key.removesuffix("mean_deg").strip("_") or "measured": (
-                    [r["method"] for r in group],
-                    [r[key] for r in group],
-                )
-                for key in ("published_mean_deg", "mean_deg")
-            },
-            "bars",
-        )
-        for (name,), group in grouped(rows, "condition").items()
-    ]
+    bars = {
+        method: ([row["condition"] for row in own], [row["mean_deg"] for row in own])
+        for (method,), own in grouped(rows, "method").items()
+    }
     lines = [
         Panel(
             "",
@@ -90,7 +76,7 @@ def _add_photos(results: Results, trials: PhotoTrials, count: int, folder: Path)
         for (sweep,), group in grouped(sweep_rows, "sweep").items()
     ]
     results.figures += [
-        Figure("published", bars),
+        Figure("methods", [Panel("", "", "mean error, deg", bars, "bars")]),
         error_figure("errors", plain),
         trials.score_figure(),
         Figure("sweeps", lines, 4),
@@ -129,7 +115,7 @@ def benchmark_heading(
     check_predictions(predictions, data)
     count = count or (24 if quick else 360)
     folder = Path(output)
-    results = Results("heading", {"count": count, "mask": mask, "data": data, "seed": seed})
+    results = Results("heading", {"origin": origin_of(data), "count": count, "mask": mask, "data": data, "seed": seed})
     find = None if mask else load_segmenter(segmenter)
     if data is not None and library is None and not mask and len(files_in(Path(), LIBRARY_SUFFIXES)) != 1:
         add_own_data(results, Path(data), None, mask, find, predictions, folder)

@@ -1,30 +1,25 @@
-"""`shiplab benchmark segment|dehaze`: benchmarks that compare one picture with another."""
+"""`shiplab benchmark segment`, and what the benchmarks of pictures share."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from shiplab.errors import InputError, check_predictions, check_range, import_extra
+from shiplab.errors import InputError, check_predictions, check_range
+from shiplab.evaluation.origin import origin_of
 from shiplab.formats.classes import Classes
 from shiplab.formats.datasets import read_labels
 from shiplab.formats.figures import Figure, Panel
 from shiplab.formats.labels import require_outlines
 from shiplab.formats.results import Results, Row, Table, column, grouped, interval
-from shiplab.media import haze
 from shiplab.media.executor import run
-from shiplab.media.files import PathLike, files_in
-from shiplab.media.haze import HAZE_LEVELS
-from shiplab.media.images import IMAGE_SUFFIXES, as_image, as_mask, iou, write_image
+from shiplab.media.files import PathLike
+from shiplab.media.images import as_image, as_mask, iou
 from shiplab.renderer.scene.shots import Shot, random_shot
-from shiplab.vision import dehazers
 from shiplab.vision.degradation import Degradation
 from shiplab.vision.segmenter import Segmenter, load_segmenter, paste
-
-BEST_DB = 60.0  # an untouched picture's PSNR is infinite; it counts as this
 
 
 def unseen_shot(seed: int, index: int, size: tuple[int, int] = (1280, 720)) -> Shot:
@@ -33,7 +28,10 @@ def unseen_shot(seed: int, index: int, size: tuple[int, int] = (1280, 720)) -> S
     return random_shot((), size, np.random.default_rng([seed, index, 2**32]))
 
 
-def _prediction(folder: PathLike, name: str, read: Callable[[Path], np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+def read_prediction(
+    folder: PathLike, name: str, read: Callable[[Path], np.ndarray], shape: tuple[int, ...]
+) -> np.ndarray:
+    """Another method's result for one picture."""
     path = Path(folder, f"{name}.png")
     if (pixels := read(path)).shape != shape:
         raise InputError(f"{path}: is not the size of its picture, {shape[1]}x{shape[0]}.")
@@ -82,13 +80,15 @@ def benchmark_segment(
     def case(index: int) -> list[Row]:
         name, condition, image, truth = example(index)
         masks = {"shiplab": paste(find(image), image.shape)}
-        masks |= {Path(predictions).name: _prediction(predictions, name, as_mask, truth.shape)} if predictions else {}
+        masks |= (
+            {Path(predictions).name: read_prediction(predictions, name, as_mask, truth.shape)} if predictions else {}
+        )
         return [
             {"case": index, "image": name, "condition": condition, "method": m, "iou": iou(mask > 127, truth)}
             for m, mask in masks.items()
         ]
 
-    results = Results("segment", {"data": data, "quick": quick, "seed": seed})
+    results = Results("segment", {"origin": origin_of(data), "data": data, "quick": quick, "seed": seed})
     results.cases = [
         row for rows in run(case, range(len(labelled) or (32 if quick else 400)), "Segmenting") for row in rows
     ]
@@ -121,92 +121,4 @@ def benchmark_segment(
                 2,
             )
         results.add_picture(output, image, f"{worst['image']}: IoU {worst['iou']:.2f}; truth green, found red")
-    return results.save(output)
-
-
-def benchmark_dehaze(
-    output: PathLike = "results/dehaze",
-    *,
-    quick: bool = False,
-    data: PathLike | None = None,
-    predictions: PathLike | None = None,
-    save_inputs: bool = False,
-    seed: int = 0,
-) -> Results:
-    """PSNR and SSIM of every dehazer on clear pictures under synthetic haze: those in `data`, or unseen renders.
-
-    `save_inputs` writes the hazy pictures as `inputs/<stem>-<level>.png`; `predictions` is a folder of another
-    method's results under the same names.
-    """
-    metrics, count = import_extra("skimage.metrics", "metrics"), 6 if quick else 60
-    check_range("--seed", seed, 0)
-    if data is not None and not Path(data).is_dir():
-        raise InputError(f"{data}: no such folder.")
-    paths = (
-        files_in(Path(data, "images") if Path(data, "images").is_dir() else Path(data), IMAGE_SUFFIXES) if data else []
-    )
-    if data and not paths:
-        raise InputError(f"{data}: holds no pictures.")
-
-    def case(index: int) -> list[Row]:
-        shot = None if paths else unseen_shot(seed, index, (960, 540))
-        if shot and shot.preset == "fog":
-            return []
-        name, clear = (str(index), shot.frame.image) if shot else (paths[index].stem, as_image(paths[index]))
-        rng, rows = np.random.default_rng([seed, index]), []
-        for level in (0, *HAZE_LEVELS):
-            hazy = haze.veil(clear, *haze.random_haze(level, (clear.shape[1], len(clear)), rng))
-            if save_inputs:
-                write_image(Path(output, "inputs", f"{name}-{level:g}.png"), hazy)
-            methods: dict[str, Callable[..., np.ndarray]] = {
-                "untouched": np.asarray,
-                **{m: dehazers.make_dehazer(m) for m in dehazers.METHODS},
-            }
-            if predictions:
-                methods[Path(predictions).name] = partial(
-                    lambda key, _: _prediction(predictions, key, as_image, clear.shape), f"{name}-{level:g}"
-                )
-            for method, dehaze in methods.items():
-                restored = dehaze(hazy)
-                row: Row = {"image": name, "haze": f"{level:g}", "method": method}
-                row["psnr_db"] = (
-                    BEST_DB
-                    if np.array_equal(clear, restored)
-                    else min(metrics.peak_signal_noise_ratio(clear, restored), BEST_DB)
-                )
-                row["ssim"] = (
-                    metrics.structural_similarity(
-                        *(np.float32(p) for p in (clear, restored)), channel_axis=2, data_range=255
-                    )
-                    if level
-                    else None
-                )
-                rows.append(row)
-        return rows
-
-    results = Results("dehaze", {"data": data, "quick": quick, "seed": seed})
-    results.cases = [
-        row for rows in run(case, range(len(paths[: count if quick else None]) or count), "Dehazing") for row in rows
-    ]
-    rows = []
-    for (method,), group in grouped(results.cases, "method").items():
-        by_level, hazy_cases = grouped(group, "haze"), [c for c in group if c["haze"] != "0"]
-        row = {"method": method} | {
-            f"db_at_{level}": column(cases, "psnr_db").mean() for (level,), cases in by_level.items()
-        }
-        row |= {"mean_db": column(hazy_cases, "psnr_db").mean(), "mean_95ci": interval(column(hazy_cases, "psnr_db"))}
-        rows.append(
-            row
-            | {f"ssim_at_{level:g}": column(by_level[f"{level:g}",], "ssim").mean() for level in HAZE_LEVELS}
-            | {"mean_ssim": column(hazy_cases, "ssim").mean()}
-        )
-    note = (
-        f"Means leave out haze 0, where an untouched picture counts as {BEST_DB:g} dB. "
-        "Published for e-AOD-Net: 21.9-23.9 dB, SSIM 0.94-0.96."
-    )
-    lines = {row["method"]: (list(HAZE_LEVELS), [row[f"db_at_{level:g}"] for level in HAZE_LEVELS]) for row in rows}
-    results.tables, results.figures = (
-        [Table("Dehazing", rows, note)],
-        [Figure("psnr", [Panel("", "haze level", "PSNR, dB", lines)])],
-    )
     return results.save(output)

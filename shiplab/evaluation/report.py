@@ -89,24 +89,24 @@ def _cell(value: Any, before: Any) -> dict[str, Any]:
     return {"text": cell_text(value), "is_text": isinstance(value, str), "was": cell_text(before) if changed else ""}
 
 
-def _table(table: Table, other: Table | None) -> dict[str, Any]:
+def _table(title: str, table: Table, other: Table | None) -> dict[str, Any]:
     keys = list({key: None for row in table.rows for key in row})
     earlier = {_name_of(row): row for row in other.rows} if other else {}
     return {
-        "title": table.title,
+        "title": title,
         "note": table.note,
         "head": [(heading_of(key), any(isinstance(row.get(key), str) for row in table.rows)) for key in keys],
         "rows": [[_cell(row.get(k), earlier.get(_name_of(row), {}).get(k)) for k in keys] for row in table.rows],
     }
 
 
-def _plots(figures: list[Figure], folder: Path, wanted: Collection[Path]) -> list[tuple[bytes, str]]:
+def _plots(results: Results, folder: Path, wanted: Collection[Path]) -> list[tuple[bytes, str]]:
     """Draw the figures for the page, and write those of their files in `folder` that are `wanted`."""
-    colors = palette(figures)
+    colors = palette(results.figures)
     plots = []
-    for figure in figures:
+    for figure in results.figures:
         paths = {kind: path for kind, path in figure_paths(figure, folder).items() if path in wanted}
-        drawn = draw_figure(figure, colors, sorted({"png", *paths}))
+        drawn = draw_figure(figure, colors, sorted({"png", *paths}), results.origin)
         for kind, path in paths.items():
             write_bytes(path, drawn[kind])
         plots.append((drawn["png"], f"{figure.name}.png and .pdf"))
@@ -121,7 +121,7 @@ def _section(run: _Run, other: Results | None, plots: list[tuple[bytes, str]]) -
     facts = results.settings | {"versions": versions, "hardware": results.hardware}
     return {
         "name": results.benchmark,
-        "tables": [_table(table, earlier.get(table.title)) for table in results.tables],
+        "tables": [_table(results.title_of(table), table, earlier.get(table.title)) for table in results.tables],
         "plots": plots,
         "worst": [(path.read_bytes(), caption) for path, caption in worst.items() if path.is_file()],
         "facts": [(key, value) for key, value in facts.items() if value not in (None, "", [])],
@@ -161,7 +161,7 @@ def report(
         wanted += [path for path in paths if not (drawn_by_the_run and path.exists())]
     with claim("report", [page, *wanted], inputs=[run.path for run in runs + earlier], force=force):
         sections = [
-            _section(run, others.get(run.results.benchmark), _plots(run.results.figures, folder, wanted))
+            _section(run, others.get(run.results.benchmark), _plots(run.results, folder, wanted))
             for run, folder in zip(runs, folders, strict=True)
         ]
         write_text(page, _page(sections=sections, compared=compare and Path(compare).name))

@@ -1,19 +1,24 @@
-"""Scoring tracks with TrackEval, and speeds against the truth."""
+"""Scoring tracks and speeds against the truth."""
 
-import io
-from collections.abc import Iterator
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from shiplab.errors import InputError
-from shiplab.formats.mot import MotRows
+from shiplab.evaluation.mot_metrics import mot_metrics
+from shiplab.formats.mot import MotRows, read_mot
 from shiplab.formats.results import Row
 from shiplab.formats.tables import number, read_table, required_number
 from shiplab.geometry.boxes import overlaps
+from shiplab.motion.states import ShipState
 from shiplab.tracking.trackers import assign
+
+_STATE = ("speed_kn", "speed_sigma_kn", "heading_deg", "heading_sigma_deg")
+_SAME_SHIP_OVERLAP = 0.3  # for speeds, which a loose box may still get right
+
+States = dict[tuple[int, int], dict[str, float | None]]  # by frame and track
 
 
 def _frames(truth: MotRows, found: MotRows) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
@@ -22,78 +27,54 @@ def _frames(truth: MotRows, found: MotRows) -> Iterator[tuple[int, np.ndarray, n
         ours, theirs = truth.at(frame), found.at(frame)
         overlap, counted = overlaps(truth.boxes[ours], found.boxes[theirs]), truth.scores[ours] > 0
         kept = np.ones(overlap.shape[1], bool)
-        kept[[column for row, column in assign(1 - overlap, 0.5) if not counted[row]]] = False
+        if not counted.all():
+            kept[[column for row, column in assign(1 - overlap, 0.5) if not counted[row]]] = False
         yield frame, truth.ids[ours][counted], found.ids[theirs][kept], overlap[counted][:, kept]
-
-
-def load_metrics() -> Any:
-    """TrackEval's metrics. It is in no extra, because it would pull in the desktop OpenCV."""
-    try:
-        with redirect_stdout(io.StringIO()):
-            from trackeval import metrics
-    except ImportError as error:
-        raise InputError(
-            "tracking metrics need TrackEval. Run: pip install --no-deps trackeval (its dependencies would "
-            "replace OpenCV)"
-        ) from error
-    return metrics
 
 
 def tracking_scores(truth: MotRows, found: MotRows) -> Row:
     """HOTA, the CLEAR figures and IDF1, as percentages and counts."""
-    metrics = load_metrics()
-    frames = list(_frames(truth, found))
-    data: Row = {"num_timesteps": len(frames), "similarity_scores": [frame[3] for frame in frames]}
-    for side, place in (("gt", 1), ("tracker", 2)):
-        every = np.concatenate([np.zeros(0, int), *(frame[place] for frame in frames)])
-        known = np.unique(every)
-        data |= {
-            f"{side}_ids": [np.searchsorted(known, frame[place]) for frame in frames],
-            f"num_{side}_ids": len(known),
-            f"num_{side}_dets": len(every),
-        }
-    quiet = {"PRINT_CONFIG": False}
-    scores = (
-        metrics.HOTA().eval_sequence(data)
-        | metrics.CLEAR(quiet).eval_sequence(data)
-        | metrics.Identity(quiet).eval_sequence(data)
-    )
-    counts = {"MT": "MT", "ML": "ML", "FP": "CLR_FP", "FN": "CLR_FN", "switches": "IDSW"}
-    return {name: 100 * float(np.mean(scores[name])) for name in ("HOTA", "MOTA", "IDF1", "MOTP")} | {
-        name: int(scores[key]) for name, key in counts.items()
-    }
+    return mot_metrics([frame[1:] for frame in _frames(truth, found)])
 
 
-def read_states(path: Path) -> dict[tuple[int, int], dict[str, float | None]]:
-    """A `truth.csv` or `tracks.csv`, by frame and track."""
-    wanted = ("time_s", "speed_kn", "speed_sigma_kn", "heading_deg", "heading_sigma_deg")
+def boxes_of(states: Sequence[ShipState]) -> MotRows:
+    """A monitor's rows as a tracker's output."""
+    return MotRows.of([[state.frame, state.track_id, *state.box, state.score] for state in states])
+
+
+def read_states(path: Path) -> States:
+    """A `truth.csv` or `tracks.csv`."""
     states = {}
     for line, row in read_table(
-        path, dict.fromkeys(("frame", "track_id", *wanted), ()), ("frame", "track_id", "speed_kn")
+        path, dict.fromkeys(("frame", "track_id", *_STATE), ()), ("frame", "track_id", "speed_kn")
     ):
         key = int(required_number(path, line, row, "frame")), int(required_number(path, line, row, "track_id"))
         try:
-            states[key] = {name: number(row.get(name)) for name in wanted}
+            states[key] = {name: number(row.get(name)) for name in _STATE}
         except ValueError as error:
             raise InputError(f"{path}: line {line} holds something that is not a number ({error}).") from error
     return states
 
 
-def paired_states(truth: MotRows, true_states: Path, found: MotRows, found_states: Path) -> list[Row]:
-    """One row for each true ship in each frame, with the state of the track that overlaps it, if any does."""
-    ours, theirs, rows = read_states(true_states), read_states(found_states), []
-    for frame, true_ids, found_ids, overlap in _frames(truth, found):
-        partners = dict(assign(1 - overlap, 0.7))
+@dataclass(frozen=True, slots=True)
+class Answers:
+    """Boxes, and what is said of each."""
+
+    boxes: MotRows
+    states: States
+
+    @classmethod
+    def read(cls, folder: Path, names: tuple[str, str] = ("tracks.txt", "tracks.csv")) -> "Answers":
+        """From the two files of a run, or of the truth."""
+        return cls(read_mot(folder / names[0]), read_states(folder / names[1]))
+
+
+def partners(truth: Answers, found: MotRows) -> dict[tuple[int, int], int | None]:
+    """For each frame and true ship of known speed, the track that overlaps it, if any does."""
+    pairs = {}
+    for frame, true_ids, found_ids, overlap in _frames(truth.boxes, found):
+        columns = dict(assign(1 - overlap, 1 - _SAME_SHIP_OVERLAP))
         for row, ship in enumerate(true_ids.tolist()):
-            if (true := ours.get((frame, ship))) and true["speed_kn"] is not None:
-                state = theirs.get((frame, int(found_ids[partners[row]])), {}) if row in partners else {}
-                rows.append(
-                    state
-                    | {
-                        "frame": frame,
-                        "ship": ship,
-                        "true_speed_kn": true["speed_kn"],
-                        "true_heading_deg": true["heading_deg"],
-                    }
-                )
-    return rows
+            if truth.states.get((frame, ship), {}).get("speed_kn") is not None:
+                pairs[frame, ship] = int(found_ids[columns[row]]) if row in columns else None
+    return pairs

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from shiplab.formats.looks import Look, looks_of
 from shiplab.media.files import write_bytes
 
-# The first seven are safe for colour blindness. Past all ten, lines are dashed.
-_COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#882255", "#999933", "#332288")
 _MOST_IN_LEGEND = 14
+_MOST_MARKED = 12  # points of a line
 _LEGEND_ROW_IN = 0.22
 _LETTER_IN = 0.065
 KINDS = ("png", "pdf")
@@ -47,41 +47,28 @@ class Figure:
     columns: int = 3
 
 
-def _labels(panels: Sequence[Panel]) -> list[str]:
-    return list({label: None for panel in panels for label in panel.series})
+def palette(figures: Sequence[Figure]) -> dict[str, Look]:
+    """How each label of these figures is drawn."""
+    return looks_of([list({label: None for panel in figure.panels for label in panel.series}) for figure in figures])
 
 
-def palette(figures: Sequence[Figure]) -> dict[str, int]:
-    """A colour's number for each label: the same in every figure, and its own among those that it is drawn with."""
-    groups = [_labels([panel for panel in figure.panels if len(panel.series) > 1]) for figure in figures]
-    numbers: dict[str, int] = {}
-    for label in _labels([panel for figure in figures for panel in figure.panels]):
-        taken = {numbers.get(other) for group in groups if label in group for other in group}
-        numbers[label] = min(set(range(len(taken) + 1)) - taken)
-    return numbers
-
-
-def _draw(axes: Any, panel: Panel, colors: Mapping[str, int]) -> None:
+def _draw(axes: Any, panel: Panel, colors: Mapping[str, Look]) -> None:
     for index, (label, (x, values)) in enumerate(panel.series.items()):
         y = np.array(values, float)
-        look = {"label": label, "color": _COLORS[colors[label] % len(_COLORS)]}
-        line = "-" if colors[label] < len(_COLORS) else "--"
+        look = colors[label]
+        common = {"label": label, "color": look.color}
         if panel.style == "bars":
             width = 0.8 / len(panel.series)
-            axes.bar(np.arange(len(x)) + (index + 0.5) * width - 0.4, y, width, **look)
+            places = np.arange(len(x)) + (index + 0.5) * width - 0.4
+            axes.bar(places, y, width, hatch=look.hatch, ec="white", **common)
             axes.set_xticks(range(len(x)), x)
         else:
-            axes.plot(
-                x,
-                y,
-                "." if panel.style == "dots" else f"o{line}" if len(x) < 12 else line,
-                markersize=3,
-                linewidth=1.1,
-                **look,
-            )
+            marker = "." if panel.style == "dots" else "o" if len(x) < _MOST_MARKED else ""
+            line = "none" if panel.style == "dots" else look.line
+            axes.plot(x, y, marker=marker, linestyle=line, markersize=3, linewidth=1.1, **common)
         if label in panel.bands:
             axes.fill_between(
-                x, y - panel.bands[label], y + panel.bands[label], color=look["color"], alpha=0.15, linewidth=0
+                x, y - panel.bands[label], y + panel.bands[label], color=look.color, alpha=0.15, linewidth=0
             )
     if panel.log_y:
         axes.set_yscale("log")
@@ -109,8 +96,10 @@ def _add_legend(sheet: Any, panels: Sequence[Panel]) -> None:
         sheet.legend(entries.values(), entries, loc="outside lower center", ncols=columns, fontsize=8, frameon=False)
 
 
-def draw_figure(figure: Figure, colors: Mapping[str, int], kinds: Sequence[str] = KINDS) -> dict[str, bytes]:
-    """The figure as the contents of a file of each kind."""
+def draw_figure(
+    figure: Figure, colors: Mapping[str, Look], kinds: Sequence[str] = KINDS, origin: str = ""
+) -> dict[str, bytes]:
+    """The figure as the contents of a file of each kind. `origin` says whether its data is real or rendered."""
     from matplotlib import figure as mpl_figure
     from matplotlib import rc_context
 
@@ -122,6 +111,8 @@ def draw_figure(figure: Figure, colors: Mapping[str, int], kinds: Sequence[str] 
         for place, panel in enumerate(figure.panels, 1):
             _draw(sheet.add_subplot(rows, columns, place), panel, colors)
         _add_legend(sheet, figure.panels)
+        if origin:
+            sheet.suptitle(f"Data: {origin}", x=0.005, ha="left", fontsize=9, color="#56636f")
         for kind, file in files.items():
             sheet.savefig(file, format=kind, dpi=170)
             sheet.set_layout_engine(None)  # laying out costs as much as drawing
@@ -133,9 +124,9 @@ def figure_paths(figure: Figure, folder: Path) -> dict[str, Path]:
     return {kind: folder / f"{Path(figure.name).name}.{kind}" for kind in KINDS}
 
 
-def save_figures(figures: Sequence[Figure], folder: Path) -> None:
+def save_figures(figures: Sequence[Figure], folder: Path, origin: str = "") -> None:
     """Write each as `<name>.png` and `<name>.pdf`."""
     colors = palette(figures)
     for figure in figures:
-        for kind, contents in draw_figure(figure, colors).items():
+        for kind, contents in draw_figure(figure, colors, origin=origin).items():
             write_bytes(figure_paths(figure, folder)[kind], contents)

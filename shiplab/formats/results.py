@@ -4,9 +4,9 @@ import os
 import platform
 import shlex
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from shiplab.media.files import PathLike, read_json, write_csv, write_json
 from shiplab.media.images import resize, write_image
 
 FORMAT_VERSION = 1
+_RESAMPLES = 400
 Row = dict[str, Any]
 
 
@@ -66,6 +67,15 @@ class Results:
     versions: dict[str, str] = field(default_factory=_versions)
     hardware: str = field(default_factory=_hardware)
 
+    @property
+    def origin(self) -> str:
+        """Whether a benchmark's data was `real` or `rendered`. It is empty for other runs."""
+        return str(self.settings.get("origin", ""))
+
+    def title_of(self, table: Table) -> str:
+        """A table's title as it is shown."""
+        return f"{table.title} ({self.origin})" if self.origin else table.title
+
     def add_picture(self, folder: PathLike, image: np.ndarray, caption: str) -> None:
         """Save a small copy of an image with the results."""
         name, scale = f"worst/{len(self.pictures) + 1}.jpg", min(960 / max(image.shape), 1)
@@ -78,10 +88,12 @@ class Results:
             "://" in word for word in sys.argv
         ):  # an address may hold a password
             self.settings = {"command": shlex.join(["shiplab", *sys.argv[1:]])} | self.settings
-        write_json(Path(folder, "results.json"), {"format_version": FORMAT_VERSION} | _plain(asdict(self)))
+        stored = _plain(asdict(replace(self, cases=[])) | {"cases": self.cases})  # `asdict` would copy every case
+        write_json(Path(folder, "results.json"), {"format_version": FORMAT_VERSION} | stored)
         if self.cases:
-            write_csv(Path(folder, "cases.csv"), _plain(self.cases))
-        save_figures(self.figures, Path(folder))
+            label = {"origin": self.origin} if self.origin else {}
+            write_csv(Path(folder, "cases.csv"), [case | label for case in stored["cases"]])
+        save_figures(self.figures, Path(folder), self.origin)
         return self
 
     @classmethod
@@ -111,12 +123,21 @@ def _plain(value: Any) -> Any:
     )
 
 
-def interval(values: Sequence[float] | np.ndarray, statistic: Callable[..., Any] = np.mean) -> list[float] | None:
-    """A 95% bootstrap interval for a statistic that takes `axis`; None for fewer than two values."""
+def resampled_sums(clusters: Sequence[Any] | np.ndarray) -> np.ndarray:
+    """The total in each bootstrap sample of the clusters. Lists of one length are all sampled alike."""
+    sums = np.array([np.sum(cluster) for cluster in clusters], float)
+    return np.asarray(np.random.default_rng(0).choice(sums, (_RESAMPLES, len(sums))).sum(1))
+
+
+def interval(values: Sequence[Any] | np.ndarray) -> list[float] | None:
+    """A 95% bootstrap interval for the mean; None for fewer than two values.
+
+    A value may be an array of those that are not independent, such as one ship's, which are then drawn together.
+    """
     if len(values) < 2:
         return None
-    resamples = np.random.default_rng(0).choice(np.asarray(values, float), (400, len(values)))
-    return [float(end) for end in np.quantile(statistic(resamples, axis=1), [0.025, 0.975])]
+    means = resampled_sums(values) / resampled_sums([np.size(value) for value in values])
+    return [float(end) for end in np.quantile(means, [0.025, 0.975])]
 
 
 def grouped(rows: Sequence[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]:

@@ -10,11 +10,11 @@ from shiplab.media.files import PathLike
 from shiplab.pipelines.inputs import load_camera
 from shiplab.tracking.outlines import NetworkOutliner, Outliner
 from shiplab.tracking.ship_tracker import FAINT_SCORE, ShipTracker
-from shiplab.tracking.trackers import DeepSort, Sort, Tracker
+from shiplab.tracking.trackers import ByteTrack, DeepSort, Sort, Tracker
 from shiplab.vision.network import BUNDLED
 from shiplab.vision.scales import TRACKED_DETAIL
 
-TRACKERS = ("ship", "deepsort", "sort")
+TRACKERS = ("ship", "deepsort", "sort", "bytetrack")
 
 
 def load_tracker(tracker: str | Tracker, min_score: float, least_score: float = FAINT_SCORE) -> Tracker:
@@ -24,7 +24,7 @@ def load_tracker(tracker: str | Tracker, min_score: float, least_score: float = 
     check_choice("--tracker", tracker, TRACKERS)
     if tracker == "ship":
         return ShipTracker(min_score, least_score)
-    return Sort(min_score) if tracker == "sort" else DeepSort(min_score)
+    return {"sort": Sort, "deepsort": DeepSort, "bytetrack": ByteTrack}[tracker](min_score)
 
 
 def load_outliner(outliner: PathLike | Outliner | None = None, whole: bool = False) -> Outliner:

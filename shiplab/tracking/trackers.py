@@ -1,4 +1,4 @@
-"""What every tracker does, and the speed paper's two: SORT and Deep SORT, written from their papers."""
+"""What every tracker does, and the baselines: SORT, Deep SORT and ByteTrack, written from their papers."""
 
 from collections import deque
 from dataclasses import dataclass, field
@@ -69,15 +69,36 @@ class _Filter:
 
 
 class _Stepped:
-    """Both papers count in frames; here a step is the mean time between them, so uneven ones predict rightly."""
+    """The papers count in frames; here a step is the mean time between them, so uneven ones predict rightly.
 
-    fills_gaps = False
+    A track outlives `patience` missed steps, and takes a box that overlaps it by `least_overlap`; both are as
+    published unless given. With `fills_gaps`, its tracks are tidied as the default tracker's are.
+    """
 
-    def __init__(self, least_score: float = DEFAULT_SCORE) -> None:
-        self.least_score = least_score
+    PATIENCE = 30
+    LEAST_OVERLAP = 0.3
+    FAINT_SCORE = 1.0  # boxes down to this score may continue a track
+
+    def __init__(
+        self,
+        min_score: float = DEFAULT_SCORE,
+        *,
+        patience: int | None = None,
+        least_overlap: float | None = None,
+        fills_gaps: bool = False,
+    ) -> None:
+        self.least_score = min(min_score, self.FAINT_SCORE)
+        self.fills_gaps = fills_gaps
+        self._min_score = min_score
+        self._patience = patience or self.PATIENCE
+        self._limit = 1 - (least_overlap or self.LEAST_OVERLAP)
         self._tracks: list[_Filter] = []
         self._times_s: deque[float] = deque(maxlen=50)
         self._started = 0
+
+    @property
+    def _is_starting(self) -> bool:
+        return len(self._times_s) <= 3
 
     def _steps_to(self, time_s: float) -> float:
         self._times_s.append(time_s)
@@ -97,6 +118,8 @@ def _corners(centre: np.ndarray, width: float, height: float) -> np.ndarray:
 class Sort(_Stepped):
     """Bewley et al. 2016: centre, area and aspect ratio, matched by overlap, and dropped after one missed step."""
 
+    PATIENCE = 1
+
     @staticmethod
     def _box(track: _Filter) -> np.ndarray:
         area, ratio = np.maximum(track.mean[2:4], 1e-6)
@@ -110,7 +133,7 @@ class Sort(_Stepped):
             track.mean[6] *= track.mean[2] + steps * track.mean[6] > 0
             track.predict(steps, np.array([1, 1, 1, 1, 1e-2, 1e-2, 1e-4]))
         predicted = np.reshape([self._box(track) for track in self._tracks], (-1, 4))
-        matched = {d: self._tracks[t] for t, d in assign(1 - overlaps(predicted, detections.boxes), 0.7)}
+        matched = {d: self._tracks[t] for t, d in assign(1 - overlaps(predicted, detections.boxes), self._limit)}
         for index, box in enumerate(detections.boxes):
             width, height = np.maximum(box[2:] - box[:2], 1e-3)
             measured = np.array([*(box[:2] + box[2:]) / 2, width * height, width / height])
@@ -120,22 +143,15 @@ class Sort(_Stepped):
             else:
                 track = self._start(measured, np.array([10.0] * 4 + [1e4] * 3))
                 track.streak = 0
-            hits.append(
-                Hit(track.identity, index, self._box(track), ALL_EDGES, track.streak >= 3 or len(self._times_s) <= 3)
-            )
-        self._tracks = [track for track in self._tracks if track.missed <= 1]
+            # As published, a track must prove itself again after each gap.
+            track.confirmed = track.streak >= 3 or (track.confirmed and self.fills_gaps)
+            hits.append(Hit(track.identity, index, self._box(track), ALL_EDGES, track.confirmed or self._is_starting))
+        self._tracks = [track for track in self._tracks if track.missed <= self._patience]
         return hits
 
 
-class DeepSort(_Stepped):
-    """Wojke et al. 2017: a matching cascade on appearance, gated by motion, and then overlap.
-
-    The paper's lambda is 0, as in its experiments. Detections without appearance vectors are matched on motion.
-    """
-
-    _GATE = 9.4877
-    _APPEARANCE_GATE = 0.2
-    _MAX_AGE = 30
+class _ByHeight(_Stepped):
+    """Deep SORT's filter, which ByteTrack shares: centre, aspect ratio and height, with noise that grows with it."""
 
     @staticmethod
     def _box(track: _Filter) -> np.ndarray:
@@ -145,49 +161,109 @@ class DeepSort(_Stepped):
     def _variances(height: float, share: float, ratio_sigma: float) -> np.ndarray:
         return np.array([height * share, height * share, ratio_sigma, height * share]) ** 2
 
+    @staticmethod
+    def _measure(boxes: np.ndarray) -> np.ndarray:
+        sides = np.maximum(boxes[:, 2:] - boxes[:, :2], 1e-3)
+        return np.column_stack([(boxes[:, :2] + boxes[:, 2:]) / 2, sides[:, 0] / sides[:, 1], sides[:, 1]])
+
+    def _predict(self, time_s: float) -> None:
+        steps = self._steps_to(time_s)
+        for track in self._tracks:
+            height = track.mean[3]
+            noise = np.append(self._variances(height, 1 / 20, 1e-2), self._variances(height, 1 / 160, 1e-5))
+            track.predict(steps, noise)
+
+    def _overlaps(self, tracks: list[_Filter], boxes: np.ndarray) -> np.ndarray:
+        return overlaps(np.reshape([self._box(track) for track in tracks], (-1, 4)), boxes)
+
+    def _take(self, track: _Filter | None, measured: np.ndarray) -> _Filter:
+        """Correct a track, or start one."""
+        if track is None:
+            height = measured[3]
+            doubt = np.append(self._variances(height, 1 / 10, 1e-2), self._variances(height, 1 / 16, 1e-5))
+            return self._start(measured, doubt)
+        track.correct(measured, self._variances(track.mean[3], 1 / 20, 0.1))
+        return track
+
+    def _drop_lost(self) -> None:
+        self._tracks = [track for track in self._tracks if track.missed <= self._patience * track.confirmed]
+
+
+def _match(matched: dict[int, _Filter], tracks: list[_Filter], costs: np.ndarray, limit: float) -> None:
+    """Add the cheapest pairs among the detections and tracks that are still free."""
+    taken = {track.identity for track in matched.values()}
+    costs[:, list(matched)] = np.inf
+    costs[[row for row, track in enumerate(tracks) if track.identity in taken]] = np.inf
+    matched.update({index: tracks[row] for row, index in assign(costs, limit)})
+
+
+class DeepSort(_ByHeight):
+    """Wojke et al. 2017: a matching cascade on appearance, gated by motion, and then overlap.
+
+    The paper's lambda is 0, as in its experiments. Detections without appearance vectors are matched on motion.
+    """
+
+    _GATE = 9.4877
+    _APPEARANCE_GATE = 0.2
+
     def _costs(self, track: _Filter, measured: np.ndarray, features: np.ndarray | None) -> np.ndarray:
         offsets = measured - track.mean[:4]
         spread = track.covariance[:4, :4] + np.diag(self._variances(track.mean[3], 1 / 20, 0.1))
         motion = np.sum(offsets * np.linalg.solve(spread, offsets.T).T, axis=1)
-        if features is None:
+        if features is None or not track.gallery:
             return np.where(motion <= self._GATE, motion, np.inf)
         appearance = 1 - (features @ np.transpose(track.gallery)).max(1)
         return np.where((motion <= self._GATE) & (appearance <= self._APPEARANCE_GATE), appearance, np.inf)
 
     def update(self, time_s: float, detections: Detections, view: np.ndarray | None = None) -> list[Hit]:
         """Take one step's detections."""
-        steps = self._steps_to(time_s)
-        boxes = detections.boxes
-        hits = []
-        for track in self._tracks:
-            track.predict(
-                steps,
-                np.append(self._variances(track.mean[3], 1 / 20, 1e-2), self._variances(track.mean[3], 1 / 160, 1e-5)),
-            )
-        sides = np.maximum(boxes[:, 2:] - boxes[:, :2], 1e-3)
-        measured = np.column_stack([(boxes[:, :2] + boxes[:, 2:]) / 2, sides[:, 0] / sides[:, 1], sides[:, 1]])
+        self._predict(time_s)
+        measured = self._measure(detections.boxes)
         matched: dict[int, _Filter] = {}
-
-        def match(tracks: list[_Filter], costs: np.ndarray, limit: float) -> None:
-            costs[:, list(matched)] = np.inf
-            matched.update({d: tracks[t] for t, d in assign(costs, limit)})
-
-        for age in sorted({track.missed for track in self._tracks if track.confirmed}) if len(boxes) else ():
+        for age in sorted({track.missed for track in self._tracks if track.confirmed}) if len(detections) else ():
             level = [track for track in self._tracks if track.confirmed and track.missed == age]
-            match(level, np.array([self._costs(track, measured, detections.features) for track in level]), self._GATE)
-        taken = {track.identity for track in matched.values()}
-        rest = [track for track in self._tracks if track.identity not in taken and track.missed == 1]
-        match(rest, 1 - overlaps(np.reshape([self._box(track) for track in rest], (-1, 4)), boxes), 0.7)
+            costs = np.array([self._costs(track, measured, detections.features) for track in level])
+            _match(matched, level, costs, self._GATE)
+        recent = [track for track in self._tracks if track.missed == 1]
+        _match(matched, recent, 1 - self._overlaps(recent, detections.boxes), self._limit)
+        hits = []
         for index, row in enumerate(measured):
-            if index in matched:
-                track = matched[index]
-                track.correct(row, self._variances(track.mean[3], 1 / 20, 0.1))
-            else:
-                track = self._start(
-                    row, np.append(self._variances(row[3], 1 / 10, 1e-2), self._variances(row[3], 1 / 16, 1e-5))
-                )
+            track = self._take(matched.get(index), row)
             track.confirmed |= track.streak >= 3
             track.gallery.extend([] if detections.features is None else [detections.features[index]])
             hits.append(Hit(track.identity, index, self._box(track), ALL_EDGES, track.confirmed))
-        self._tracks = [track for track in self._tracks if track.missed <= (self._MAX_AGE if track.confirmed else 0)]
+        self._drop_lost()
+        return hits
+
+
+class ByteTrack(_ByHeight):
+    """Zhang et al. 2022: sure boxes are matched first, and then faint ones to the tracks that are left."""
+
+    LEAST_OVERLAP = 0.2
+    FAINT_SCORE = 0.1
+    _LEAST_FAINT_OVERLAP = 0.5
+    _LEAST_NEW_OVERLAP = 0.3
+    _STARTING_MARGIN = 0.1  # above the score of a sure box
+
+    def update(self, time_s: float, detections: Detections, view: np.ndarray | None = None) -> list[Hit]:
+        """Take one step's detections."""
+        self._predict(time_s)
+        sure = detections.scores >= self._min_score
+        known = [track for track in self._tracks if track.confirmed]
+        recent = [track for track in known if track.missed == 1]
+        new = [track for track in self._tracks if not track.confirmed]
+        matched: dict[int, _Filter] = {}
+        for tracks, wanted, limit in (
+            (known, sure, self._limit),
+            (recent, ~sure, 1 - self._LEAST_FAINT_OVERLAP),
+            (new, sure, self._limit - self._LEAST_NEW_OVERLAP + self.LEAST_OVERLAP),
+        ):
+            _match(matched, tracks, 1 - self._overlaps(tracks, detections.boxes) * wanted, limit)
+        hits = []
+        for index, row in enumerate(self._measure(detections.boxes)):
+            if index in matched or detections.scores[index] >= self._min_score + self._STARTING_MARGIN:
+                track = self._take(matched.get(index), row)
+                track.confirmed = index in matched or len(self._times_s) == 1
+                hits.append(Hit(track.identity, index, self._box(track), ALL_EDGES, track.confirmed))
+        self._drop_lost()
         return hits

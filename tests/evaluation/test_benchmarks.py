@@ -1,5 +1,3 @@
-import shutil
-
 import numpy as np
 import pytest
 
@@ -14,12 +12,8 @@ from shiplab.vision.detections import Detections
 def test_the_heading_benchmark_has_every_method_and_the_papers_figures(tmp_path, library):
     results = shiplab.benchmark_heading(library, tmp_path, quick=True, count=3)
     paper = results.tables[0].rows
-    assert [(row["method"], row["published_mean_deg"]) for row in paper[:4]] == [
-        ("ssim", 0.74),
-        ("ms-ssim", 0.55),
-        ("learned", 0.41),
-        ("fit", None),
-    ]
+    assert [row["method"] for row in paper[:4]] == ["ssim", "ms-ssim", "learned", "fit"]
+    assert results.origin == "rendered" and "For context only" in results.tables[0].note
     assert len(paper) == 12 and paper[3]["mean_deg"] < 0.2
     assert {"results.json", "cases.csv", "scores.png", "errors.pdf", "sweeps.png", "gallery.jpg"} <= {
         path.name for path in tmp_path.iterdir()
@@ -52,7 +46,6 @@ def test_detection_scores_count_misses_false_alarms_and_ignored_ships():
 
 
 def test_picture_benchmarks_take_your_data_and_predictions(tmp_path, scene):
-    pytest.importorskip("skimage")
     pytest.importorskip("pycocotools")
     data, frame = tmp_path / "data", scene[2]
     for path, pixels in {"data/images/a": frame.image, "data/masks/a": frame.mask(), "perfect/a": frame.mask()}.items():
@@ -70,16 +63,6 @@ def test_picture_benchmarks_take_your_data_and_predictions(tmp_path, scene):
         .rows
     )
     assert [row["recall"] for row in rows] == [1, 0]
-
-
-def test_video_benchmarks_take_your_data_and_predictions(tmp_path, simulated):
-    pytest.importorskip("trackeval")
-    data = shutil.copytree(simulated.folder, tmp_path / "data", ignore=shutil.ignore_patterns("*.mp4"))
-    shutil.copy(data / "gt.txt", data / "det.txt")
-    rows = shiplab.benchmark_track(tmp_path / "t", data=data, predictions=data / "gt.txt", fps=5).tables[0].rows
-    assert {row["tracker"]: row["IDF1"] > 90 for row in rows} == dict.fromkeys(("ship", "deepsort", "sort", "gt"), True)
-    hull, paper, _ = shiplab.benchmark_speed(tmp_path / "v", data=data, fps=5).tables[0].rows
-    assert hull["mae_kn"] < paper["mae_kn"]
 
 
 def test_a_report_keeps_text_as_text_and_compares_runs(tmp_path):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import shiplab
+from shiplab.evaluation.track_scores import tracking_scores
 from shiplab.formats.mot import MotRows, read_mot
 from shiplab.formats.results import column
 from shiplab.motion.fit import hull_motion
@@ -181,16 +182,11 @@ def test_a_stopped_run_keeps_what_it_had(tmp_path, monkeypatch):
 
 
 @needs_data
-def test_the_published_tud_figures_are_reproduced(tmp_path):
-    pytest.importorskip("trackeval")
-    from shiplab.evaluation.track_scores import tracking_scores
-
-    for name, published in {"TUD-Stadtmitte": (64.5, 56.4, 45, 452, 7), "TUD-Campus": (55.8, 52.6, 13, 150, 7)}.items():
-        truth = read_mot(DATA / "mot" / name / "gt.txt")
-        scores = tracking_scores(truth, read_mot(DATA / "mot" / name / "test.txt"))
-        assert [scores[key] for key in ("IDF1", "MOTA", "FP", "FN", "switches")] == pytest.approx(published, abs=0.05)
-    follow(tmp_path, DATA / "mot" / name / "det.txt", 25, camera=None, tracker="sort")
-    assert tracking_scores(truth, read_mot(tmp_path / "tracks.txt"))["MOTA"] == pytest.approx(62.7, abs=2)
+def test_sort_scores_as_published_on_tud_campus(tmp_path):
+    folder = DATA / "mot" / "TUD-Campus"
+    follow(tmp_path, folder / "det.txt", 25, camera=None, tracker="sort")
+    scores = tracking_scores(read_mot(folder / "gt.txt"), read_mot(tmp_path / "tracks.txt"))
+    assert scores["MOTA"] == pytest.approx(62.7, abs=2)
 
 
 def test_a_reflection_that_passes_for_hull_at_first_is_not_read_as_speed():

@@ -1,6 +1,7 @@
 """Scenarios for simulated video: the file format, and the built-in ones."""
 
 import tomllib
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -19,7 +20,10 @@ from shiplab.renderer.ships import BUILTIN_SHIPS
 Schedule = float | Annotated[list[tuple[float, float]], Field(min_length=1)]
 
 PAPER_SCENARIOS = ("cloudy", "sunny", "waves", "small-ships", "daylight", "low-light")
-SCENARIOS = (*PAPER_SCENARIOS, "crossing", "turn", "speed-change", "head-on", "moored", "shake", "port")
+HARD_SCENARIOS = ("crossing", "turn", "speed-change", "head-on", "moored", "shake", "port")
+SPEED_SCENARIOS = ("slow", "fast", "any-course")  # from 0 to 25 kn between them
+SCENARIOS = (*PAPER_SCENARIOS, *HARD_SCENARIOS, *SPEED_SCENARIOS)
+PAPER_SPEED_KN = 7.6
 
 _LENGTHS_M = {
     "tug": (22, 34),
@@ -87,10 +91,13 @@ def _lane(rng: np.random.Generator, kind: str, range_m: float, changes_speed: bo
     )
 
 
-def _overlap(a: ShipPlan, b: ShipPlan, duration_s: float) -> float:
+def _overlap(a: ShipPlan, b: ShipPlan, duration_s: float, paces_m_s: Sequence[float] = (3.9, 3.9)) -> float:
     """The greatest share of the narrower ship's width that the two ever share, roughly."""
     times = np.linspace(0, duration_s, 16)
-    middles = [(s.east_m + 3.9 * times * np.sin(np.radians(s.course_deg))) / s.north_m for s in (a, b)]
+    middles = [
+        (s.east_m + pace * times * np.sin(np.radians(s.course_deg))) / s.north_m
+        for s, pace in zip((a, b), paces_m_s, strict=True)
+    ]
     halves = [(s.length_m or 0) / 2 / s.north_m for s in (a, b)]
     return float((sum(halves) - np.abs(middles[0] - middles[1]).min()) / (2 * min(halves)))
 
@@ -109,6 +116,38 @@ def _passing(
                 update={"mmsi": None if silent else 999_000_001 + lane, "name": f"{kind} {lane + 1}".upper()}
             )
         )
+    return ships
+
+
+def _at_speeds(
+    rng: np.random.Generator, lanes: Sequence[tuple[str, float, float]], swing_deg: float, duration_s: float
+) -> list[ShipPlan]:
+    """Ships of given kinds, ranges and speeds, on courses up to `swing_deg` from straight across the view."""
+    ships: list[ShipPlan] = []
+    paces_m_s = [speed_kn * KNOT_M_S for _, _, speed_kn in lanes]
+
+    def drawn(lane: int) -> ShipPlan:
+        kind, range_m, speed_kn = lanes[lane]
+        course = rng.choice([90, 270]) + rng.uniform(-swing_deg, swing_deg)
+        half_run_m = paces_m_s[lane] * duration_s / 2
+        return ShipPlan(
+            mesh=kind,
+            seed=int(rng.integers(1000)),
+            east_m=range_m * rng.uniform(-0.3, 0.3) - half_run_m * np.sin(np.radians(course)),
+            north_m=range_m - half_run_m * np.cos(np.radians(course)),
+            course_deg=course % 360,
+            length_m=rng.uniform(*_LENGTHS_M.get(kind, (70, 110))),
+            speed_kn=speed_kn,
+            mmsi=999_000_001 + lane,
+            name=f"{kind} {lane + 1}".upper(),
+        )
+
+    def crowding(plan: ShipPlan) -> float:
+        pace = paces_m_s[len(ships)]
+        return max([0.0, *(_overlap(plan, ship, duration_s, (pace, paces_m_s[n])) for n, ship in enumerate(ships))])
+
+    for lane in range(len(lanes)):
+        ships.append(min((drawn(lane) for _ in range(25)), key=crowding))
     return ships
 
 
@@ -155,7 +194,9 @@ def builtin_scenario(name: str, seed: int = 0, duration_s: float = 30.0) -> Scen
             ship.speed_kn = [(0.1 * duration_s, speeds[0]), (0.1 * duration_s + 30, speeds[1])]
     elif name == "head-on":
         scene.ships = [
-            ShipPlan(mesh="tanker", length_m=110, east_m=15, north_m=620, course_deg=181, speed_kn=7.6, **lone)
+            ShipPlan(
+                mesh="tanker", length_m=110, east_m=15, north_m=620, course_deg=181, speed_kn=PAPER_SPEED_KN, **lone
+            )
         ]
     elif name == "moored":
         scene.ships[2].speed_kn = 0.0
@@ -165,6 +206,11 @@ def builtin_scenario(name: str, seed: int = 0, duration_s: float = 30.0) -> Scen
         scene.scenery = "port"
         scene.camera = _CAMERA | {"height_m": round(rng.uniform(25, 60)), "pitch_deg": -6.0}
         scene.ships = _passing(rng, ("motorboat", "sailboat", "tug", *kinds), [300, 390, 520, 900], duration_s)
+    elif name in SPEED_SCENARIOS:
+        speeds_kn = {"slow": (0, 1.5, 3, 5), "fast": (11, 15, 20, 25), "any-course": (2, 9, 13, 22)}[name]
+        hulls = ("tug", "trawler", "yacht", "supply") if name == "slow" else ("trawler", "yacht", "tug", kinds[0])
+        lanes = list(zip(hulls, (340, 470, 620, 880), rng.permutation(speeds_kn).tolist(), strict=True))
+        scene.ships = _at_speeds(rng, lanes, 90 if name == "any-course" else 15, duration_s)
     return scene
 
 
