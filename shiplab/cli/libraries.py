@@ -50,7 +50,7 @@ def render(
     preset: Annotated[str, Option(help="Frames' weather: clear, overcast, fog, dusk or rough.")] = "clear",
     scenery: Annotated[str, Option(help="Frames' background: none, coast or harbour.")] = "none",
     quality: Quality = "standard",
-    backend: Annotated[str, Option(help="What draws the ship in frames: cpu or pyrender.")] = "cpu",
+    backend: Annotated[str, Option(help="What draws frames: cpu, mitsuba (path-traced) or pyrender.")] = "cpu",
     depth: Annotated[bool, Option("--depth", help="Write each frame's depth too.")] = False,
     seed: Seed = 0,
     scheduler: Scheduler = None,

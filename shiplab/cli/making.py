@@ -9,9 +9,10 @@ from shiplab.cli.options import Folder, Force, Json, Quality, Scheduler, Seed, r
 from shiplab.cli.output import emit
 
 _SCENARIOS = (
-    "cloudy, sunny, waves, small-ships, daylight, low-light, crossing, turn, speed-change, head-on, moored, shake"
-    " or port"
+    "cloudy, sunny, waves, small-ships, daylight, low-light, crossing, turn, speed-change, head-on, moored, shake,"
+    " port, slow, fast or any-course"
 )
+Backend = Annotated[str, Option(help="cpu, or mitsuba to path-trace: more lifelike, and much slower.")]
 
 
 def simulate(
@@ -25,13 +26,22 @@ def simulate(
     duration: Annotated[float | None, Option(metavar="S")] = None,
     fps: float | None = None,
     quality: Quality = "standard",
+    backend: Backend = "cpu",
     seed: Annotated[int | None, Option(help="Seed for ships and weather.")] = None,
     force: Force = False,
     json: Json = False,
 ) -> None:
     """Render a labelled video with its camera file and AIS log."""
     made = shiplab.simulate(
-        scenario, output, haze=haze or (), duration_s=duration, fps=fps, quality=quality, seed=seed, force=force
+        scenario,
+        output,
+        haze=haze or (),
+        duration_s=duration,
+        fps=fps,
+        quality=quality,
+        backend=backend,
+        seed=seed,
+        force=force,
     )
     emit(
         [
@@ -53,6 +63,7 @@ def dataset(
         str, Option(help="ship, shore (piers, marinas and small craft from 10 to 80 m up) or mixed.")
     ] = "ship",
     quality: Quality = "standard",
+    backend: Backend = "cpu",
     seed: Seed = 0,
     scheduler: Scheduler = None,
     force: Force = False,
@@ -69,6 +80,7 @@ def dataset(
             validation=validation,
             view=view,
             quality=quality,
+            backend=backend,
             seed=seed,
             force=force,
         )

@@ -17,6 +17,7 @@ from shiplab.media.images import write_image
 from shiplab.renderer.intake import as_mesh
 from shiplab.renderer.mesh import ShipMesh
 from shiplab.renderer.mesh_files import MESH_SUFFIXES
+from shiplab.renderer.scene.backends import check_backend
 from shiplab.renderer.scene.shots import random_shot, shore_shot
 from shiplab.renderer.scene.stage import QUALITIES
 
@@ -43,13 +44,14 @@ def dataset(
     validation: float = 0.1,
     quality: str = "standard",
     view: str = "ship",
+    backend: str = "cpu",
     seed: int = 0,
     force: bool = False,
 ) -> Path:
     """Render `count` scenes of the meshes, or of random built-in ships, into a folder. Running it again resumes.
 
     The last `validation` share of the scenes forms the `val` split. `view` is `ship`, `shore` for a shore camera's
-    surroundings, or `mixed`.
+    surroundings, or `mixed`. `backend` is `cpu`, or `mitsuba` to path-trace.
     """
     check_range("--count", count, 1, 1_000_000)
     check_choice("--format", format, ("coco", "yolo"))
@@ -59,6 +61,7 @@ def dataset(
     check_range("--seed", seed, 0)
     check_range("the width in --size", size[0], 128, 8192)
     check_range("the height in --size", size[1], size[0] / 4, 2 * size[0])
+    check_backend(backend, size)
     ships, folder = (
         [
             as_mesh(one)
@@ -78,6 +81,8 @@ def dataset(
     settings["meshes"] = [ship.fingerprint for ship in ships]
     if view != "ship":  # so that folders made before there was a choice resume
         settings["view"] = view
+    if backend != "cpu":
+        settings["backend"] = backend
     first_held_out = max(1, count - int(np.ceil(validation * count)))
 
     def files_of(index: int) -> tuple[Path, ...]:
@@ -92,7 +97,7 @@ def dataset(
         image, truth, text, surfaces = files_of(index)
         if not (truth.exists() and image.exists()):
             draw = shore_shot if view == "shore" or (view == "mixed" and index % 2) else random_shot
-            shot = draw(ships, size, np.random.default_rng([seed, index]), quality)
+            shot = draw(ships, size, np.random.default_rng([seed, index]), quality, backend)
             masks = {ship: shot.frame.owner == ship + 1 for ship in range(len(shot.poses))}
             masks = {ship: mask for ship, mask in masks.items() if np.count_nonzero(mask) >= _LEAST_PIXELS}
             write_image(image, shot.frame.image)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shiplab.errors import InputError, check_choice
+from shiplab.errors import InputError
 from shiplab.geometry.pose import Pose
 from shiplab.library.exchange import angle_name, library_info
 from shiplab.library.library import Library, build_library
@@ -29,7 +29,7 @@ _FRAME_PERIOD_S = 0.04  # the sea moves on by this much between frames
 
 @dataclass(frozen=True, slots=True)
 class Look:
-    """How shaded frames are drawn."""
+    """How shaded frames are drawn. `backend` is `cpu`, `mitsuba` (path-traced) or `pyrender`."""
 
     preset: str = "clear"
     scenery: str = "none"
@@ -162,19 +162,22 @@ def render_fleet(
 def _frame_drawer(library: Library, folder: Path, look: Look, force: bool) -> Iterator[Callable[[], None]]:
     """Check the look and claim the folder; then yield what draws the missing `images/` and `masks/`."""
     from shiplab.geometry.camera_file import camera_to_toml
+    from shiplab.renderer.scene.backends import BACKENDS, check_backend
     from shiplab.renderer.scene.opengl import OpenGLPainter
     from shiplab.renderer.scene.shots import dress_stage
     from shiplab.renderer.scene.solid import Solid
     from shiplab.renderer.scene.stage import Placed
 
-    check_choice("--backend", look.backend, ("cpu", "pyrender"))
     mesh, camera, range_m = library.require_mesh("frames"), library.camera, library.range_m
     assert camera and range_m
+    check_backend(look.backend, camera.image_size, (*BACKENDS, "pyrender"))
     poses = [Pose.from_aspect(aspect, range_m) for aspect in library.aspects_deg.tolist()]
     names = [angle_name(aspect) for aspect in library.aspects_deg]
     with ExitStack() as stack:
         painter = stack.enter_context(closing(OpenGLPainter(camera.image_size))) if look.backend == "pyrender" else None
-        stage = dress_stage(mesh, camera, range_m, look.preset, look.scenery, look.seed, look.quality, painter)
+        stage = dress_stage(
+            mesh, camera, range_m, look.preset, look.scenery, look.seed, look.quality, painter, look.backend
+        )
         ship = {"mesh": mesh.fingerprint, "step": names[1], "range": range_m, "camera height": camera.height_m}
         outputs = [folder / "camera.toml", folder / "poses.csv"]
         outputs += [folder / part / name for part in ("images", "masks") for name in names]

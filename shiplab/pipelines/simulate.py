@@ -14,6 +14,7 @@ from shiplab.geometry.camera_file import camera_to_toml
 from shiplab.media.executor import ahead, progress
 from shiplab.media.files import PathLike, claim_run, csv_writer, text_writer, write_text
 from shiplab.media.video import video_writer
+from shiplab.renderer.scene.backends import check_backend
 from shiplab.renderer.scene.scenario import Scenario, load_scenario
 from shiplab.renderer.scene.simulation import Simulation
 from shiplab.renderer.scene.stage import QUALITIES
@@ -42,10 +43,14 @@ def simulate(
     duration_s: float | None = None,
     fps: float | None = None,
     quality: str = "standard",
+    backend: str = "cpu",
     seed: int | None = None,
     force: bool = False,
 ) -> Simulated:
-    """Render a scenario file or a built-in one once, and lay each haze level over it from depth."""
+    """Render a scenario file or a built-in one once, and lay each haze level over it from depth.
+
+    `backend` is `cpu`, or `mitsuba` to path-trace.
+    """
     check_choice("--quality", quality, QUALITIES)
     folder = Path(output or ("simulation" if isinstance(scenario, Scenario) else Path(scenario).stem))
     scene = scenario if isinstance(scenario, Scenario) else load_scenario(scenario, seed, duration_s, fps)
@@ -54,9 +59,12 @@ def simulate(
         for level in (0, *(haze or scene.haze))
     }
     videos = {level: folder / (f"video-haze-{level:g}.mp4" if level else "video.mp4") for level in faults}
-    simulation = Simulation(scene, quality)
+    simulation = Simulation(scene, quality, backend)
+    check_backend(backend, simulation.camera.image_size)
     outputs = [*videos.values(), *(folder / name for name in ("camera.toml", "ais.nmea", "gt.txt", "truth.csv"))]
     settings = scene.model_dump(mode="json", exclude={"haze"})
+    if backend != "cpu":  # so that folders made before there was a choice still match
+        settings["backend"] = backend
     with claim_run(
         "simulate",
         folder,

@@ -28,10 +28,16 @@ def default_library(folder: Path = Path()) -> tuple[Library, str]:
 
 
 def photograph(
-    mesh: ShipMesh, camera: Camera, pose: Pose, preset: str = "clear", scenery: str = "none", seed: int = 0
+    mesh: ShipMesh,
+    camera: Camera,
+    pose: Pose,
+    preset: str = "clear",
+    scenery: str = "none",
+    seed: int = 0,
+    backend: str = "cpu",
 ) -> Frame:
     """One shaded frame of a ship under way. The seed decides weather, scenery and any paint that the mesh lacks."""
-    stage = dress_stage(mesh, camera, pose.range_m, preset, scenery, seed)
+    stage = dress_stage(mesh, camera, pose.range_m, preset, scenery, seed, backend=backend)
     return stage.frame([Placed(Solid.of(mesh, seed), pose, 4.0)], seed % 97)
 
 

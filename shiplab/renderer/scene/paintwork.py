@@ -6,8 +6,9 @@ import numpy as np
 
 from shiplab.compiled import inline
 from shiplab.renderer.mesh import Finish
-from shiplab.renderer.scene.solid import COLORS, FINISH, TEXTURE, UV, Markings
-from shiplab.renderer.scene.texture import clamp, color_at, corners, mix3, noise_at, times
+from shiplab.renderer.scene.solid import COLORS, FINISH, FIRST, ORIGIN, SECOND, TEXTURE, UV, Markings
+from shiplab.renderer.scene.texture import clamp, color_at, corners, dot, mix3, noise_at, times
+from shiplab.renderer.scene.waves import Waves
 from shiplab.renderer.scene.weather import Triple
 
 _HULL, _CABIN, _RIBBED, _GLASS, _LAND = (int(Finish[name]) for name in ("HULL", "CABIN", "RIBBED", "GLASS", "LAND"))
@@ -24,6 +25,15 @@ def blend(table: np.ndarray, face: int, at: int, b: float, c: float) -> Triple:
     """Interpolate the triples at a face's corners."""
     p, q, r, a = triple(table, face, at), triple(table, face, at + 3), triple(table, face, at + 6), 1 - b - c
     return a * p[0] + b * q[0] + c * r[0], a * p[1] + b * q[1] + c * r[1], a * p[2] + b * q[2] + c * r[2]
+
+
+@inline
+def weights_at(table: np.ndarray, face: int, point: Triple) -> tuple[float, float]:
+    """The weights of a face's second and third corners at a point of it."""
+    origin = triple(table, face, ORIGIN)
+    local = (point[0] - origin[0], point[1] - origin[1], point[2] - origin[2])
+    b = clamp(dot(local, triple(table, face, FIRST)))
+    return b, min(clamp(dot(local, triple(table, face, SECOND))), 1 - b)
 
 
 @inline
@@ -84,3 +94,13 @@ def paint_at(
         color = mix3(color, (0.8, 0.8, 0.8), _stripes(along / (0.5 * marks.window), 0.16, 2 * pixel_m / marks.window))
     grime = noise_at(noise, 4 * (point[0] + point[1]) / marks.unit, 5 * (z + 0.5 * point[1]) / marks.unit + marks.shift)
     return times(color, 0.98 + (0.015 + 0.03 * marks.rust) * grime)
+
+
+@inline
+def sprayed(
+    paint: Triple, marks: Markings, noise: np.ndarray, waves: Waves, point: Triple, above_m: float, spray_m: float
+) -> Triple:
+    """Paint under the froth that a ship throws up its sides, highest at the bow."""
+    froth = noise_at(noise, 9 * point[0] / marks.unit, 25 * above_m / marks.unit + 40 * waves.tiles[3, 0, 0, 0])
+    reach = spray_m * (0.25 + 0.2 * froth + clamp(point[0] / (50 * marks.unit)) ** 6)
+    return mix3(paint, (0.9, 0.93, 0.94), 0.85 * clamp(3 * (reach - above_m) / spray_m))

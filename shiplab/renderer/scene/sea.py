@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from shiplab.compiled import inline, kernel
-from shiplab.renderer.scene.texture import apply, clamp, color_at, dot, fade, mix, mix3, noise_at, put, times
-from shiplab.renderer.scene.waves import Waves, sample, surface_m, swell_m, to_tile
+from shiplab.renderer.scene.texture import apply, clamp, color_at, dot, fade, mix, mix3, put, times
+from shiplab.renderer.scene.waves import Waves, ripple_at, steepness, surface_m, swell_m
 from shiplab.renderer.scene.weather import Weather
 
 # Rows of the scratch table, which has a column for each pixel.
@@ -23,17 +23,6 @@ _WIDTH = 64  # a fixed width tells the compiler that the rows do not overlap
 def _reach(height_m: float, down: float, curvature: float) -> float:
     """The distance at which a ray that falls `down` a metre has lost this height over the sea."""
     return 2 * height_m / (down + math.sqrt(max(down * down - 2 * curvature * height_m, 0.0)))
-
-
-@inline
-def _level(texels: float) -> int:
-    """The resolution at which a footprint is about one texel."""
-    return (texels > 1.5) + (texels > 3) + (texels > 6) + (texels > 12) + (texels > 24) + (texels > 48)
-
-
-@inline
-def _steepness(weather: Weather) -> float:
-    return 0.55 * weather.chop + 0.5 * weather.wave_height_m / weather.wavelength_m
 
 
 @inline
@@ -79,23 +68,11 @@ def _march(s: np.ndarray, active: np.ndarray, waves: Waves, curvature: float) ->
 @inline
 def _ripple(s: np.ndarray, weather: Weather, waves: Waves, noise: np.ndarray, pixel_rad: float) -> None:
     """The water's slopes from two sizes of wave, and its foam."""
-    steep, tiles = 0.6 * _steepness(weather), waves.tiles
     for i in range(_WIDTH):
-        x, y = to_tile(waves, s[_X, i] * s[_DISTANCE, i], s[_Y, i] * s[_DISTANCE, i])
-        smear = 1.4 + min(0.4 / -s[_Z, i], waves.eye_m / 3, 2.5)
-        footprint = s[_DISTANCE, i] * pixel_rad * waves.texels_per_m * smear
-        rise, ax, ay = sample(tiles, _level(footprint), x, y)
-        _, bx, by = sample(tiles, _level(5.3 * footprint), 4.9 * x + 2 * y, 4.9 * y - 2 * x)
-        if footprint < 0.2:
-            _, cx, cy = sample(tiles, _level(19 * footprint), 17 * x - 8 * y, 17 * y + 8 * x)
-            bx, by = bx + (0.8 - 4 * footprint) * cx, by + (0.8 - 4 * footprint) * cy
-        gust = noise_at(noise, 0.021 * x, 0.021 * y)
-        chop = weather.chop * max(0.55 + 0.15 * gust, 0.15)
-        s[_ALONG, i], s[_ACROSS, i] = steep * ax + chop * bx, steep * ay + chop * by
-        s[_CHOP, i], s[_RISE, i], s[_FOAM, i] = chop, rise, 0.0
-        if weather.whitecaps > 0 and rise > 1:
-            froth = rise + 0.25 * (gust + bx) + 0.3 * noise_at(noise, 9 * x, 9 * y)
-            s[_FOAM, i] = clamp(1.8 * (froth - 2.9 + 0.6 * weather.whitecaps))
+        distance, smear = s[_DISTANCE, i], 1.4 + min(0.4 / -s[_Z, i], waves.eye_m / 3, 2.5)
+        s[_ALONG, i], s[_ACROSS, i], s[_CHOP, i], s[_RISE, i], s[_FOAM, i] = ripple_at(
+            weather, waves, noise, s[_X, i] * distance, s[_Y, i] * distance, distance * pixel_rad * smear
+        )
 
 
 @inline
@@ -104,7 +81,7 @@ def _reflect(s: np.ndarray, weather: Weather, waves: Waves) -> None:
     for i in range(_WIDTH):
         ray, along, across = (s[_X, i], s[_Y, i], s[_Z, i]), s[_ALONG, i], s[_ACROSS, i]
         # Near the horizon only the faces that lean towards the camera are seen.
-        hidden = 1.25 * (s[_CHOP, i] + 0.5 * _steepness(weather))
+        hidden = 1.25 * (s[_CHOP, i] + 0.5 * steepness(weather))
         lean = hidden * hidden / (hidden - 2.5 * ray[2] + 1e-6)
         east = along * waves.cos - across * waves.sin + lean * ray[0]
         north = along * waves.sin + across * waves.cos + lean * ray[1]

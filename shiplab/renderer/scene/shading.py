@@ -7,9 +7,9 @@ import numpy as np
 
 from shiplab.compiled import inline, kernel
 from shiplab.renderer.raster import rasterize, sample_offset
-from shiplab.renderer.scene.paintwork import blend, paint_at, triple
-from shiplab.renderer.scene.solid import FIRST, NORMALS, ORIGIN, SECOND, Solid
-from shiplab.renderer.scene.texture import apply, clamp, color_at, dot, fade, mix, mix3, noise_at, put, times
+from shiplab.renderer.scene.paintwork import blend, paint_at, sprayed, weights_at
+from shiplab.renderer.scene.solid import NORMALS, Solid
+from shiplab.renderer.scene.texture import apply, clamp, color_at, dot, fade, mix, mix3, moved, put, times
 from shiplab.renderer.scene.waves import Waves, surface_m
 from shiplab.renderer.scene.weather import Triple, Weather
 
@@ -38,16 +38,10 @@ class View(NamedTuple):
 
 
 @inline
-def _moved(matrix: np.ndarray, point: Triple) -> Triple:
-    x, y, z = apply(matrix, point[0], point[1], point[2])
-    return x + matrix[0, 3], y + matrix[1, 3], z + matrix[2, 3]
-
-
-@inline
 def _sunlit(shadow: np.ndarray, to_shadow: np.ndarray, point: Triple, normal: Triple) -> float:
     """The share of the four nearest shadow texels that do not hide the sun."""
     lift = 1.5 * to_shadow[3, 3]
-    x, y, z = _moved(to_shadow, (point[0] + lift * normal[0], point[1] + lift * normal[1], point[2] + lift * normal[2]))
+    x, y, z = moved(to_shadow, (point[0] + lift * normal[0], point[1] + lift * normal[1], point[2] + lift * normal[2]))
     i, j = math.floor(x), math.floor(y)
     if not (0 <= i < shadow.shape[1] - 1 and 0 <= j < shadow.shape[0] - 1):
         return 1.0
@@ -124,7 +118,7 @@ def draw_solid(
                     1 / nearness[first + k, column - left],
                 )
                 point, distance = (eye[0] + ray[0], eye[1] + ray[1], eye[2] + ray[2]), math.sqrt(dot(ray, ray))
-                east, north, above = _moved(to_sea, point)
+                east, north, above = moved(to_sea, point)
                 pixel_m = distance * pixel_rad
                 dry = above > wet_m + 2 * pixel_m
                 if not dry:
@@ -140,23 +134,16 @@ def draw_solid(
                     distances[row, column], owners[row, column] = distance, owner
                 if piece != shaded:
                     shaded, face = piece, parents[piece]
-                    origin = triple(table, face, ORIGIN)
-                    local = (point[0] - origin[0], point[1] - origin[1], point[2] - origin[2])
-                    b = clamp(dot(local, triple(table, face, FIRST)))
-                    c = min(clamp(dot(local, triple(table, face, SECOND))), 1 - b)
+                    b, c = weights_at(table, face, point)
                     normal = blend(table, face, NORMALS, b, c)
                     normal = times(normal, -1.0 if dot(normal, ray) > 0 else 1.0)
                     paint = paint_at(table, textures, marks, noise, face, b, c, point, normal, pixel_m)
                     if above < 2 * view.spray_m:
-                        froth = noise_at(
-                            noise, 9 * point[0] / marks.unit, 25 * above / marks.unit + 40 * waves.tiles[3, 0, 0, 0]
-                        )
-                        reach = view.spray_m * (0.25 + 0.2 * froth + clamp(point[0] / solid.half_length_m) ** 6)
-                        paint = mix3(paint, (0.9, 0.93, 0.94), 0.85 * clamp(3 * (reach - above) / view.spray_m))
+                        paint = sprayed(paint, marks, noise, waves, point, above, view.spray_m)
                     sun = dot(normal, view.sun)
                     sun = sun * _sunlit(shadow, to_shadow, point, normal) if sun > 0 else 0.0
                     gleam = clamp((dot(ray, view.sun) - 2 * dot(ray, normal) * dot(normal, view.sun)) / distance) ** 8
-                    x, y, _ = _moved(to_skyline, point)
+                    x, y, _ = moved(to_skyline, point)
                     buried = (
                         skyline[min(max(int(y), 0), skyline.shape[0] - 1), min(max(int(x), 0), skyline.shape[1] - 1)]
                         - point[2]

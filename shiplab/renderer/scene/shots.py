@@ -11,11 +11,14 @@ from shiplab.geometry.camera import Camera
 from shiplab.geometry.pose import Pose
 from shiplab.renderer.framing import free_pose
 from shiplab.renderer.mesh import ShipMesh
+from shiplab.renderer.scene.backends import make_stage
 from shiplab.renderer.scene.coast import SCENERIES, make_scenery
 from shiplab.renderer.scene.craft import small_craft
+from shiplab.renderer.scene.frame import Frame, Placed
 from shiplab.renderer.scene.port import Port, log_uniform
 from shiplab.renderer.scene.solid import Solid
-from shiplab.renderer.scene.stage import Frame, Painter, Placed, Stage
+from shiplab.renderer.scene.stage import Painter, Stage
+from shiplab.renderer.scene.traced.stage import TracedStage
 from shiplab.renderer.scene.weather import PRESETS, Weather, make_weather
 from shiplab.renderer.ships import BUILTIN_SHIPS, builtin_ship
 
@@ -48,7 +51,11 @@ def _place(pose: Pose) -> np.ndarray:
 
 
 def random_shot(
-    meshes: Sequence[ShipMesh], size: tuple[int, int], rng: np.random.Generator, quality: str = "standard"
+    meshes: Sequence[ShipMesh],
+    size: tuple[int, int],
+    rng: np.random.Generator,
+    quality: str = "standard",
+    backend: str = "cpu",
 ) -> Shot:
     """Random ships, or random built-in ones, in random weather. About one scene in twenty has no ship."""
     u, width = rng.uniform, size[0]
@@ -75,7 +82,8 @@ def random_shot(
     kind = str(rng.choice(SCENERIES, p=(0.2, 0.35, 0.45) if distant or not fleet else (0.5, 0.25, 0.25)))
     scenery = make_scenery(kind, farthest_m * u(1.05, 3) + u(0, 600), 0, hfov_deg, seed)
     ships = [Placed(Solid.of(m, seed), p, max(0.0, u(-3, 9))) for m, p in fleet]
-    frame = Stage(camera, weather, scenery, quality=quality).frame(ships, u(0, 100), with_surfaces=True)
+    stage = make_stage(backend, camera, weather, scenery, quality=quality)
+    frame = stage.frame(ships, u(0, 100), with_surfaces=True)
     return Shot(frame, camera, preset, [m.name for m, _ in fleet], [p for _, p in fleet])
 
 
@@ -100,7 +108,11 @@ def _under_way(port: Port, mesh: ShipMesh) -> Pose | None:
 
 
 def shore_shot(
-    meshes: Sequence[ShipMesh], size: tuple[int, int], rng: np.random.Generator, quality: str = "standard"
+    meshes: Sequence[ShipMesh],
+    size: tuple[int, int],
+    rng: np.random.Generator,
+    quality: str = "standard",
+    backend: str = "cpu",
 ) -> Shot:
     """A shore camera's view: land, piers and marinas, with ships berthed and under way, and small craft."""
     u, port = rng.uniform, Port(_shore_camera(size, rng), rng)
@@ -128,7 +140,8 @@ def shore_shot(
         weather = weather._replace(chop=u(0.01, 0.04), wave_height_m=u(0.02, 0.1), whitecaps=0.0)
     solids = {mesh: Solid.of(mesh, seed) for mesh in {mesh for mesh, _, _ in fleet}}
     ships = [Placed(solids[mesh], pose, speed) for mesh, pose, speed in fleet]
-    frame = Stage(port.camera, weather, port.scenery, quality=quality).frame(ships, u(0, 100), with_surfaces=True)
+    stage = make_stage(backend, port.camera, weather, port.scenery, quality=quality)
+    frame = stage.frame(ships, u(0, 100), with_surfaces=True)
     return Shot(frame, port.camera, preset, [mesh.name for mesh, _, _ in fleet], [pose for _, pose, _ in fleet])
 
 
@@ -141,9 +154,10 @@ def dress_stage(
     seed: int,
     quality: str = "standard",
     painter: Painter | None = None,
-) -> Stage:
+    backend: str = "cpu",
+) -> Stage | TracedStage:
     """A stage for one ship at this range, with waves that suit its size and any shore well behind it."""
     check_choice("--scenery", scenery, SCENERIES)
     weather = _no_rougher_than(make_weather(preset, seed, range_m), mesh)
     shore = make_scenery(scenery, 1.6 * (range_m + mesh.length_m) + 300, camera.azimuth_deg or 0, camera.hfov_deg, seed)
-    return Stage(camera, weather, shore, quality=quality, painter=painter)
+    return make_stage(backend, camera, weather, shore, quality=quality, painter=painter)

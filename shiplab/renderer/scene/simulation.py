@@ -15,11 +15,12 @@ from shiplab.geometry.site import KNOT_M_S
 from shiplab.media.images import mask_box
 from shiplab.renderer.framing import box_in_frame
 from shiplab.renderer.intake import load_mesh
+from shiplab.renderer.scene.backends import make_stage
 from shiplab.renderer.scene.coast import make_scenery
+from shiplab.renderer.scene.frame import Placed
 from shiplab.renderer.scene.port import Port
 from shiplab.renderer.scene.scenario import Scenario, ShipPlan
 from shiplab.renderer.scene.solid import Solid
-from shiplab.renderer.scene.stage import Placed, Stage
 from shiplab.renderer.scene.voyage import Motion, Voyage
 from shiplab.renderer.scene.weather import make_weather
 from shiplab.renderer.ships import BUILTIN_SHIPS, builtin_ship
@@ -56,9 +57,10 @@ def _over(camera: Camera, pose: Pose) -> Camera:
 class Simulation:
     """Iterate to render. `range_m`, the ships' median range at half time, is where a haze level applies."""
 
-    def __init__(self, scenario: Scenario, quality: str = "standard") -> None:
+    def __init__(self, scenario: Scenario, quality: str = "standard", backend: str = "cpu") -> None:
         self.scenario, self.camera = scenario, camera_from_table(scenario.camera)
         self.frame_count, self._quality = max(round(scenario.duration_s * scenario.fps), 1), quality
+        self._backend = backend
         self.voyages = [
             Voyage(
                 plan,
@@ -150,7 +152,7 @@ class Simulation:
         )
         margin = math.ceil(4 * math.radians(scene.shake_deg) * camera.matrix[0, 0])
         wide = camera.cropped(-margin, -margin, (camera.image_size[0] + 2 * margin, camera.image_size[1] + 2 * margin))
-        stage = Stage(wide, weather, shore, quality=self._quality, curved=True, video=True)
+        stage = make_stage(self._backend, wide, weather, shore, quality=self._quality, curved=True, video=True)
         solids = [Solid.of(voyage.mesh, voyage.plan.seed) for voyage in self.voyages]
         for index in range(self.frame_count):
             time_s, placed = index / scene.fps, []

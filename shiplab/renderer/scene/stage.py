@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 import cv2
@@ -11,18 +11,17 @@ import numpy as np
 from shiplab.errors import check_choice
 from shiplab.geometry import lens
 from shiplab.geometry.camera import Camera
-from shiplab.geometry.pose import Pose
-from shiplab.geometry.sea import CURVATURE_PER_M, drop_m
+from shiplab.geometry.sea import CURVATURE_PER_M
 from shiplab.media.executor import in_bands
-from shiplab.media.surfaces import LAND, SKY, WATER
 from shiplab.renderer.scene.enlarge import enlarge, enlarge_nearest
+from shiplab.renderer.scene.frame import Frame, Placed, finished, surfaces_of
 from shiplab.renderer.scene.sea import paint_sea
 from shiplab.renderer.scene.shading import Canvas, View, draw_solid
 from shiplab.renderer.scene.sky import paint_sky, sky_table
 from shiplab.renderer.scene.solid import Solid
 from shiplab.renderer.scene.texture import fractal
 from shiplab.renderer.scene.viewing import shadow_map, to_rays, view_of, window_of
-from shiplab.renderer.scene.wash import WAKE_LENGTHS, draw_reflection, draw_wake
+from shiplab.renderer.scene.wash import draw_reflection, lay_wake
 from shiplab.renderer.scene.waves import Waves, waves_at
 from shiplab.renderer.scene.weather import Weather
 
@@ -42,30 +41,6 @@ QUALITIES = {
     "standard": _Quality((2, 1), 4, 5, 640),
     "high": _Quality((1, 1), 2, 13, 1536),
 }
-
-
-@dataclass(frozen=True, slots=True)
-class Placed:
-    """A solid in a scene. Its speed raises a wake."""
-
-    solid: Solid
-    pose: Pose
-    speed_m_s: float = 0.0
-
-
-@dataclass(frozen=True, slots=True)
-class Frame:
-    """A rendered picture and its truth, taken at pixel centres."""
-
-    image: np.ndarray
-    depth_m: np.ndarray  # distance from the camera; infinite in the sky
-    owner: np.ndarray  # 0 for sea and sky, -1 for scenery; ships count from 1
-    visibility: tuple[float, ...]  # for each ship, the share of it in frame that nothing hides
-    surfaces: np.ndarray | None = None  # WATER, LAND or SKY behind the ships, if asked for
-
-    def mask(self, ship: int = 0) -> np.ndarray:
-        """The visible pixels of one ship, as 0 or 255."""
-        return (self.owner == ship + 1).view(np.uint8) * np.uint8(255)
 
 
 class Painter(Protocol):
@@ -90,10 +65,6 @@ def _blank(width: int, height: int) -> Canvas:
         np.full((height, width), np.inf, np.float32),
         np.zeros((height, width), np.int16),
     )
-
-
-def _surfaces(canvas: Canvas) -> np.ndarray:
-    return np.select([canvas.owner < 0, np.isinf(canvas.distance_m)], [LAND, SKY], WATER).astype(np.uint8)
 
 
 class Stage:
@@ -143,16 +114,13 @@ class Stage:
             canvas = Canvas(image, before.distance_m.copy(), before.owner.copy())
         else:
             canvas, water, waves = self._backdrop(time_s)
-        surfaces = _surfaces(canvas) if with_surfaces else None
+        surfaces = surfaces_of(canvas.distance_m, canvas.owner) if with_surfaces else None
         whole = self._draw(canvas, water, waves, list(enumerate(ships, 1)), time_s)
         visibility = tuple(
             int(np.count_nonzero(canvas.owner[window] == owner)) / max(count, 1)
             for owner, (count, window) in sorted(whole.items())
         )
-        if self._lens:
-            canvas = Canvas(*(lens.through_lens(layer, self._lens, exact=layer.ndim == 2) for layer in canvas))
-            surfaces = None if surfaces is None else lens.through_lens(surfaces, self._lens, exact=True)
-        return Frame(*canvas, visibility, surfaces)
+        return finished(canvas, visibility, surfaces, self._lens)
 
     def _backdrop(self, time_s: float) -> tuple[Canvas, np.ndarray, Waves]:
         waves, image = waves_at(self.weather, time_s, self.camera.height_m), self._sky.copy()
@@ -172,17 +140,14 @@ class Stage:
         """Draw solids from far to near. Returns each owner's unhidden pixel count and its window."""
         whole = {}
         for owner, placed in sorted(solids, key=lambda entry: -entry[1].pose.range_m):
-            solid, fall_m = placed.solid, float(drop_m(placed.pose.range_m)) if self._curvature else 0.0
-            to_sea = placed.pose.to_world()
-            to_world = replace(placed.pose, sink_m=placed.pose.sink_m + fall_m).to_world()
+            solid, to_sea, to_world = placed.solid, placed.pose.to_world(), placed.to_world(bool(self._curvature))
             sun = np.array(self.weather.sun) @ to_sea[:3, :3]
-            spray_m = min(0.012 * placed.speed_m_s**2, 0.12 * solid.markings.deck)
-            light = (to_sea, sun, *self._shadow(solid, sun), spray_m)
-            to_mirror = np.diag([1.0, 1, -1, 1]) @ replace(placed.pose, sink_m=placed.pose.sink_m - fall_m).to_world()
+            light = (to_sea, sun, *self._shadow(solid, sun), placed.spray_m)
+            to_mirror = np.diag([1.0, 1, -1, 1]) @ (2 * to_sea - to_world)
             clear = math.exp(-self.weather.haze_per_m * placed.pose.range_m) if owner < 0 else 1.0
             self._reflect(canvas, water, waves, solid, to_mirror, light, clear)
-            if placed.speed_m_s > 0.3:
-                self._wake(canvas, placed, to_world, time_s)
+            if placed.has_wake:
+                lay_wake(canvas, self.camera, self.weather, placed, to_world, time_s)
             view = view_of(solid, self.camera, to_world, *light)
             left, top, width, height = window_of(view.points, self.camera)
             if self._painter and owner > 0:
@@ -252,30 +217,3 @@ class Stage:
         in_bands(
             lambda start, stop: draw_reflection(*fixed, top + start, top + stop), min(rows * shrink, height - top), 96
         )
-
-    def _wake(self, canvas: Canvas, placed: Placed, to_world: np.ndarray, time_s: float) -> None:
-        length, beam = placed.solid.half_length_m, placed.solid.half_beam_m
-        reach = np.array(
-            np.meshgrid([-(1 + 2 * WAKE_LENGTHS) * length, length], [-5 * beam, 5 * beam], [-0.5, 0.5], [1.0])
-        )
-        u, v, depth = self.camera.projection @ to_world @ reach.reshape(4, -1)
-        corners = (
-            np.column_stack([u / depth, v / depth]) if depth.min() > 0 else np.array([[0, 0], self.camera.image_size])
-        )
-        left, top, width, height = window_of(corners, self.camera)
-        to_ship = np.ascontiguousarray(np.linalg.inv(to_world)[:3, [0, 1, 3]])
-        strength, run_m = min(placed.speed_m_s / 5, 1.4), placed.speed_m_s * time_s
-        fixed = (
-            canvas,
-            to_rays(self.camera),
-            to_ship,
-            length,
-            beam,
-            strength,
-            run_m,
-            self.weather,
-            fractal(),
-            left,
-            left + width,
-        )
-        in_bands(lambda start, stop: draw_wake(*fixed, top + start, top + stop), height, 96)

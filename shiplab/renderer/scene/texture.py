@@ -74,6 +74,13 @@ def apply(m: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, fl
 
 
 @inline
+def moved(matrix: np.ndarray, point: tuple[float, ...]) -> tuple[float, float, float]:
+    """A point through a 3x4 or 4x4 matrix."""
+    x, y, z = apply(matrix, point[0], point[1], point[2])
+    return x + matrix[0, 3], y + matrix[1, 3], z + matrix[2, 3]
+
+
+@inline
 def clamp(value: float) -> float:
     """Limit to 0..1."""
     value = value if value > 0.0 else 0.0

@@ -36,6 +36,18 @@ def shadow_map(solid: Solid, sun: np.ndarray, size: int) -> tuple[np.ndarray, np
     return heights, np.vstack([np.column_stack([to_map[:, :3] @ axes, to_map[:, 3]]), [0, 0, 0, texel_m]])
 
 
+def projected(solid: Solid, camera: Camera, to_world: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Points as (u, v, 1 / depth), the faces that lie in front of the camera, and the solid's face for each."""
+    projection, near_m = camera.projection @ to_world, 2e-3 * min(solid.half_length_m, 200)
+    vertices, faces, parents = solid.vertices, solid.faces, np.arange(len(solid.faces))
+    u, v, depth = projection[:, :3] @ vertices.T + projection[:, 3:]
+    if depth.min() < near_m:
+        triangles, parents = clip_triangles(vertices[faces], projection[2] - (0, 0, 0, near_m))
+        faces = np.arange(3 * len(triangles), dtype=np.int32).reshape(-1, 3)
+        u, v, depth = projection[:, :3] @ triangles.reshape(-1, 3).T + projection[:, 3:]
+    return np.column_stack([u / depth, v / depth, 1 / depth]), faces, parents
+
+
 def view_of(
     solid: Solid,
     camera: Camera,
@@ -46,15 +58,8 @@ def view_of(
     to_shadow: np.ndarray,
     spray_m: float,
 ) -> View:
-    """Project a solid, cutting away what lies behind the camera."""
-    projection, near_m = camera.projection @ to_world, 2e-3 * min(solid.half_length_m, 200)
-    vertices, faces, parents = solid.vertices, solid.faces, np.arange(len(solid.faces))
-    u, v, depth = projection[:, :3] @ vertices.T + projection[:, 3:]
-    if depth.min() < near_m:
-        triangles, parents = clip_triangles(vertices[faces], projection[2] - (0, 0, 0, near_m))
-        faces = np.arange(3 * len(triangles), dtype=np.int32).reshape(-1, 3)
-        u, v, depth = projection[:, :3] @ triangles.reshape(-1, 3).T + projection[:, 3:]
-    points = np.column_stack([u / depth, v / depth, 1 / depth])
+    """All that the shader needs to know about where a solid lies and how it is lit."""
+    points, faces, parents = projected(solid, camera, to_world)
     eye = (camera.position - to_world[:3, 3]) @ to_world[:3, :3]
     to_ray = to_world[:3, :3].T @ to_rays(camera)
     return View(

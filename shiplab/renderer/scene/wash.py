@@ -5,11 +5,15 @@ import math
 import numpy as np
 
 from shiplab.compiled import kernel
+from shiplab.geometry.camera import Camera
+from shiplab.media.executor import in_bands
+from shiplab.renderer.scene.frame import Placed
 from shiplab.renderer.scene.shading import Canvas
-from shiplab.renderer.scene.texture import apply, clamp, color_at, dot, fade, mix3, noise_at, put, times
+from shiplab.renderer.scene.texture import apply, clamp, color_at, dot, fade, fractal, mix3, noise_at, put, times
+from shiplab.renderer.scene.viewing import to_rays, window_of
 from shiplab.renderer.scene.weather import Weather
 
-WAKE_LENGTHS = 2.0
+_WAKE_LENGTHS = 2.0
 
 
 @kernel
@@ -51,7 +55,7 @@ def draw_reflection(
 
 
 @kernel
-def draw_wake(
+def _draw_wake(
     canvas: Canvas, to_ray: np.ndarray, to_ship: np.ndarray, half_length: float, half_beam: float, strength: float,
     run_m: float, weather: Weather, noise: np.ndarray, left: int, right: int, start: int, stop: int,
 ) -> None:  # fmt: skip
@@ -67,14 +71,14 @@ def draw_wake(
             east, north, _ = times(ray, distances[row, column] / math.sqrt(dot(ray, ray)))
             x, y, _ = apply(to_ship, east, north, 1.0)
             aft, side = 0.48 - 0.5 * x / half_length, abs(y) / half_beam
-            if not 0 < aft < 1 + WAKE_LENGTHS or side > 5:
+            if not 0 < aft < 1 + _WAKE_LENGTHS or side > 5:
                 continue
             hull = math.sqrt(clamp(4 * aft))
             amount = clamp(1 - (side - hull) / (0.15 + 0.5 * aft)) * 0.75 * clamp(4.6 - 4 * aft)
             amount = max(amount, clamp(1 - abs(side - hull - 3 * aft) / (0.2 + 0.6 * aft)) * clamp(0.9 - 1.1 * aft))
             if aft > 0.9:
                 amount = max(
-                    amount, clamp(2.2 - 2 * side / (0.6 + 0.3 * aft)) * (1 - (aft - 1) / WAKE_LENGTHS) ** 2 * 0.85
+                    amount, clamp(2.2 - 2 * side / (0.6 + 0.3 * aft)) * (1 - (aft - 1) / _WAKE_LENGTHS) ** 2 * 0.85
                 )
             if amount > 0:
                 amount *= clamp(distances[row, column] / half_length)  # a low camera astern would see nothing but foam
@@ -83,3 +87,18 @@ def draw_wake(
                     weather.haze_per_m * distances[row, column]
                 )
                 put(image, row, column, mix3(color_at(image, row, column), foam, share))
+
+
+def lay_wake(
+    canvas: Canvas, camera: Camera, weather: Weather, ship: Placed, to_world: np.ndarray, time_s: float
+) -> None:
+    """Draw a ship's foam on the sea of a canvas."""
+    length, beam = ship.solid.half_length_m, ship.solid.half_beam_m
+    reach = np.meshgrid([-(1 + 2 * _WAKE_LENGTHS) * length, length], [-5 * beam, 5 * beam], [-0.5, 0.5], [1.0])
+    u, v, depth = camera.projection @ to_world @ np.reshape(reach, (4, -1))
+    corners = np.column_stack([u / depth, v / depth]) if depth.min() > 0 else np.array([[0, 0], camera.image_size])
+    left, top, width, height = window_of(corners, camera)
+    to_ship = np.ascontiguousarray(np.linalg.inv(to_world)[:3, [0, 1, 3]])
+    strength, run_m = min(ship.speed_m_s / 5, 1.4), ship.speed_m_s * time_s
+    fixed = (canvas, to_rays(camera), to_ship, length, beam, strength, run_m, weather, fractal(), left, left + width)
+    in_bands(lambda start, stop: _draw_wake(*fixed, top + start, top + stop), height, 96)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import fft
 
 from shiplab.compiled import inline
-from shiplab.renderer.scene.texture import TILE, corners, mix, wavenumbers
+from shiplab.renderer.scene.texture import TILE, clamp, corners, mix, noise_at, wavenumbers
 from shiplab.renderer.scene.weather import Weather
 
 _PEAK_CYCLES = 9  # dominant wavelengths across a tile
@@ -94,3 +94,34 @@ def surface_m(waves: Waves, east: float, north: float, distance_m: float) -> flo
     """The water's height at a place that is this far from the camera."""
     x, y = to_tile(waves, east, north)
     return sample(waves.tiles, 1, x, y)[0] * swell_m(waves, distance_m)
+
+
+@inline
+def _level(texels: float) -> int:
+    """The resolution at which a footprint is about one texel."""
+    return (texels > 1.5) + (texels > 3) + (texels > 6) + (texels > 12) + (texels > 24) + (texels > 48)
+
+
+@inline
+def steepness(weather: Weather) -> float:
+    """The typical slope of the larger waves."""
+    return 0.55 * weather.chop + 0.5 * weather.wave_height_m / weather.wavelength_m
+
+
+@inline
+def ripple_at(
+    weather: Weather, waves: Waves, noise: np.ndarray, east: float, north: float, footprint_m: float
+) -> tuple[float, float, float, float, float]:
+    """The water's slopes along and across the wind, its chop, its height in sigmas and its foam, over a footprint."""
+    (x, y), footprint = to_tile(waves, east, north), footprint_m * waves.texels_per_m
+    rise, ax, ay = sample(waves.tiles, _level(footprint), x, y)
+    _, bx, by = sample(waves.tiles, _level(5.3 * footprint), 4.9 * x + 2 * y, 4.9 * y - 2 * x)
+    if footprint < 0.2:
+        _, cx, cy = sample(waves.tiles, _level(19 * footprint), 17 * x - 8 * y, 17 * y + 8 * x)
+        bx, by = bx + (0.8 - 4 * footprint) * cx, by + (0.8 - 4 * footprint) * cy
+    gust = noise_at(noise, 0.021 * x, 0.021 * y)
+    steep, chop, foam = 0.6 * steepness(weather), weather.chop * max(0.55 + 0.15 * gust, 0.15), 0.0
+    if weather.whitecaps > 0 and rise > 1:
+        froth = rise + 0.25 * (gust + bx) + 0.3 * noise_at(noise, 9 * x, 9 * y)
+        foam = clamp(1.8 * (froth - 2.9 + 0.6 * weather.whitecaps))
+    return steep * ax + chop * bx, steep * ay + chop * by, chop, rise, foam
