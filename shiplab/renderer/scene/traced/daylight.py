@@ -57,6 +57,7 @@ def make_daylight(weather: Weather, camera: Camera) -> Daylight:
         sky, sun = clear_sky((math.hypot(*weather.sun[:2]), 0.0, weather.sun[2]), turbidity, rays)
         light = sun / math.pi + 2 * sky.mean(0)
         balance = _WHITE_BALANCE * (light[1] / light) ** _ADAPTATION
+        balance[1] *= 1 - 0.16 * math.exp(-5 * weather.sun[2])  # the model has no ozone, so its twilight is too green
         table, sunlight = sky.reshape(_STEPS, _STEPS, 3) * balance, 1.3 * sun * balance / math.pi
         key = 0.92 * weather.horizon[1] ** 2
     day = Daylight(table, weather.sun, *[(0.0, 0.0, 0.0)] * 4, weather.cloud_cover, weather.cloud_shift, 0.0)

@@ -46,10 +46,10 @@ def solid_mesh(solids: Sequence[tuple[Solid, np.ndarray]], day: Daylight) -> Sol
     """Solids, each with its matrix to the world, as one mesh. Haze pales them, and so pales their reflections."""
     vertices, faces, albedos = [np.zeros((0, 3))], [np.zeros((0, 3), int)], [np.zeros((0, 3))]
     for solid, to_world in solids:
-        clear = math.exp(-day.haze_per_m * math.hypot(*to_world[:2, 3]))
         faces.append(solid.faces + sum(map(len, vertices)))
         vertices.append(solid.vertices @ to_world[:3, :3].T + to_world[:3, 3])
-        albedos.append(_face_albedos(solid, fractal()) * clear + 0.8 * (1 - clear))
+        clear = np.exp(-day.haze_per_m * np.hypot(*vertices[-1][solid.faces[:, 0], :2].T))[:, None]
+        albedos.append(_face_albedos(solid, fractal()) * clear + 1 - clear)
     return SolidMesh(np.concatenate(vertices), np.concatenate(faces), np.concatenate(albedos))
 
 

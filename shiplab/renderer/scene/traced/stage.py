@@ -11,7 +11,7 @@ from shiplab.compiled import kernel
 from shiplab.errors import check_choice
 from shiplab.geometry import lens
 from shiplab.geometry.camera import Camera
-from shiplab.geometry.sea import CURVATURE_PER_M
+from shiplab.geometry.sea import CURVATURE_PER_M, drop_m
 from shiplab.media.executor import in_bands, run
 from shiplab.renderer.raster import rasterize
 from shiplab.renderer.scene.frame import Frame, Placed, finished, surfaces_of
@@ -26,8 +26,9 @@ from shiplab.renderer.scene.wash import lay_wake
 from shiplab.renderer.scene.waves import Waves, waves_at
 from shiplab.renderer.scene.weather import Weather
 
+_LOW_SUN = 0.25  # the sine of its elevation
 _TILE = (128, 64)
-_RIPPLE_BLUR_PX = (1.1, 0.55)
+_RIPPLE_BLUR_PX = (0.8, 0.5)
 _SOFTNESS_PX = 0.45  # no lens is perfectly sharp
 
 
@@ -113,14 +114,15 @@ def _displayed(image: np.ndarray) -> np.ndarray:
 
 
 def _softened(mirrored: np.ndarray, is_sea: np.ndarray) -> np.ndarray:
-    """Reflections at one value a pixel, blurred as finer ripples would blur them, and apart from ships and sky."""
-    pixels = cv2.resize(mirrored, is_sea.shape[::-1], interpolation=cv2.INTER_AREA)
-    weights = is_sea.astype(np.float32)
-    pixels[~is_sea] = 0
-    pixels, weights = (
-        cv2.GaussianBlur(layer, (5, 3), _RIPPLE_BLUR_PX[0], sigmaY=_RIPPLE_BLUR_PX[1]) for layer in (pixels, weights)
-    )
-    return pixels / (weights[..., None] + np.float32(1e-9))
+    """Reflections at one value a pixel, blurred as finer ripples would blur them, without ships, sky or lost paths."""
+
+    def blurred(samples: np.ndarray) -> np.ndarray:
+        pixels = cv2.resize(samples, is_sea.shape[::-1], interpolation=cv2.INTER_AREA)
+        return cv2.GaussianBlur(
+            cv2.copyTo(pixels, is_sea.view(np.uint8)), (5, 3), _RIPPLE_BLUR_PX[0], None, _RIPPLE_BLUR_PX[1]
+        )
+
+    return blurred(mirrored) / (blurred((mirrored[..., 1] > 0).astype(np.float32))[..., None] + np.float32(1e-9))
 
 
 def _overlap(a: Window, b: Window) -> bool:
@@ -160,8 +162,9 @@ class TracedStage:
         mesh = solid_mesh([(one.solid, one.to_world(self._curved)) for one in placed], self._day)
         views = [projected(one.solid, camera, one.to_world(self._curved)) for one in placed]
         windows = [window_of(points, camera) for points, _, _ in views]
+        corners = np.concatenate([np.zeros((0, 3)), *(points for points, _, _ in views)])
         with tracing(camera, self._lights, sea, mesh) as tracer:
-            passes = self._trace(tracer, np.concatenate([np.zeros((0, 3)), *(points for points, _, _ in views)]))
+            passes = self._trace(tracer, corners, self._last_shaded_row(mesh, waves))
         owners = np.repeat(
             np.array([*range(1, len(ships) + 1), *[-1] * len(self._scenery)], np.int16),
             [len(one.solid.faces) for one in placed],
@@ -185,15 +188,26 @@ class TracedStage:
         surfaces = self._surfaces(sea, owner, distance_m) if with_surfaces else None
         return finished(canvas, visibility, surfaces, self._lens)
 
-    def _trace(self, tracer: Tracer, corners: np.ndarray) -> _Passes:
+    def _last_shaded_row(self, mesh: SolidMesh, waves: Waves) -> int:
+        """No shadow falls on the water below this row. Under a low sun, waves shade each other everywhere."""
+        sun, rows = np.array(self.weather.sun), self.camera.image_size[1]
+        feet = mesh.vertices.copy()
+        feet[:, 2] = np.minimum(-4 * waves.sigma_m - self._curved * drop_m(np.hypot(*feet[:, :2].T)), feet[:, 2])
+        tips = mesh.vertices - np.outer((mesh.vertices - feet)[:, 2] / sun[2], sun)
+        _, v, depth = self.camera.projection[:, :3] @ (np.vstack([feet, tips]) - self.camera.position).T
+        if sun[2] < _LOW_SUN or np.any(depth <= 0):
+            return rows
+        return min(math.ceil(np.max(v / depth, initial=0)) + 2, rows)
+
+    def _trace(self, tracer: Tracer, corners: np.ndarray, last_shaded_row: int) -> _Passes:
         """Every pass, each over only the part of the frame that needs it. `corners` are the solids' vertices."""
         quality, (width, height) = self._quality, self.camera.image_size
         hits = tracer.hits((0, 0, width, height))
         is_sea = hits[..., V] >= SEA_V
         is_solid = (hits[..., DISTANCE] > 0) & ~is_sea
-        sunlit, mirrored = np.zeros((height, width), np.float32), np.zeros((height, width, 3), np.float32)
-        if (rows := np.flatnonzero((is_sea | is_solid).any(1))).size:
-            sunlit[rows[0] :] = tracer.sunlight((0, int(rows[0]), width, height - int(rows[0])))[..., 1]
+        sunlit, mirrored = np.ones((height, width), np.float32), np.zeros((height, width, 3), np.float32)
+        if (top := int(np.argmax((is_sea | is_solid).any(1)))) < last_shaded_row:
+            sunlit[top:last_shaded_row] = tracer.sunlight((0, top, width, last_shaded_row - top))[..., 1]
         if (rows := np.flatnonzero(is_sea.any(1))).size:
             below = (0, int(rows[0]), width, height - int(rows[0]))
             mirrored[rows[0] :] = _softened(tracer.light(below, 2, quality.sea), is_sea[rows[0] :])

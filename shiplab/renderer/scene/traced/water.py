@@ -8,8 +8,9 @@ import numpy as np
 from shiplab.compiled import inline, kernel
 from shiplab.geometry.camera import Camera
 from shiplab.media.executor import in_bands
+from shiplab.renderer.scene.paintwork import triple
 from shiplab.renderer.scene.texture import apply, clamp, dot, fade, fractal, mix3, times
-from shiplab.renderer.scene.traced.daylight import Daylight, develop, through_haze
+from shiplab.renderer.scene.traced.daylight import Daylight, clear_color, develop, through_haze
 from shiplab.renderer.scene.traced.engine import DISTANCE, REACH_M, SEA_V, SeaMesh, U, V
 from shiplab.renderer.scene.waves import Waves, ripple_at, steepness, surface_m, swell_m
 from shiplab.renderer.scene.weather import Triple, Weather
@@ -77,14 +78,14 @@ def _paint_ripples(
                 weather, waves, noise, distance * x, distance * y, footprint_m
             )
             slope_east, slope_north = along * waves.cos - across * waves.sin, along * waves.sin + across * waves.cos
-            sideways, facing = slope_east * y - slope_north * x, slope_east * x + slope_north * y + down
-            # Slopes that face away are hidden behind the others, so those that are seen lean towards the camera.
+            sideways, facing = slope_east * y - slope_north * x, slope_east * x + slope_north * y + down / 2
+            # Slopes that face away are hidden, so those that are seen lean to the camera and reflect upwards.
             spread = chop + 0.5 * steepness(weather)
-            outward = 0.5 * (facing + math.sqrt(facing * facing + 4 * spread * spread)) - down
+            outward = 0.5 * (facing + math.sqrt(facing * facing + 3 * spread * spread)) - down / 2
             if distance < 20 * weather.wavelength_m:  # a ray must leave above the triangle that it met
                 rise, beyond = surface_m(waves, distance * x, distance * y, distance), distance + step_m
                 slope = (surface_m(waves, beyond * x, beyond * y, beyond) - rise) / step_m
-                outward = max(outward, 0.5 * (slope - down + rise / distance) + 0.02)
+                outward = max(outward, 0.5 * (slope - down + rise / distance) + 0.03)
             half = 0.5 / math.sqrt(1 + sideways * sideways + outward * outward)
             normals[row, column] = 0.5 - sideways * half, 0.5 - outward * half, 0.5 + half
 
@@ -163,10 +164,13 @@ def shade_sea(
             )
             entering = 1 - (1 - clamp(-dot(ray, normal))) ** 5
             glitter = sun * _glitter(day, ray, normal, 0.02 + 0.25 * weather.chop)
+            mirror = triple(mirrored[row], column, 0)
+            if mirror[1] == 0:  # the path rose into a wave, whose shading normal is up, and Mitsuba dropped it
+                mirror = times(clear_color(day, (ray[0], ray[1], 0.2)), 0.02 + 0.5 * (1 - entering))
             light = (
-                mirrored[row, column, 0] + entering * body[0] * lit[0] + glitter * day.sunlight[0],
-                mirrored[row, column, 1] + entering * body[1] * lit[1] + glitter * day.sunlight[1],
-                mirrored[row, column, 2] + entering * body[2] * lit[2] + glitter * day.sunlight[2],
+                mirror[0] + entering * body[0] * lit[0] + glitter * day.sunlight[0],
+                mirror[1] + entering * body[1] * lit[1] + glitter * day.sunlight[1],
+                mirror[2] + entering * body[2] * lit[2] + glitter * day.sunlight[2],
             )
             light = mix3(light, times(lit, 0.8), foam[i, j])
             image[row, column] = develop(through_haze(day, light, ray, distance_m[row, column]))
