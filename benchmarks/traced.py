@@ -19,7 +19,7 @@ from shiplab.evaluation.track_scores import paired_states
 from shiplab.formats.mot import read_mot
 from shiplab.formats.results import Row, column, grouped
 from shiplab.media.executor import run
-from shiplab.media.images import iou, as_image, write_image
+from shiplab.media.images import as_image, iou, write_image
 from shiplab.pipelines.synthetic import CONDITIONS, photograph
 from shiplab.renderer.scene.backends import BACKENDS
 from shiplab.renderer.scene.scenario import Scenario, ShipPlan
