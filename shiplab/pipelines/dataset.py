@@ -79,10 +79,9 @@ def dataset(
         "seed": seed,
     }
     settings["meshes"] = [ship.fingerprint for ship in ships]
-    if view != "ship":  # so that folders made before there was a choice resume
-        settings["view"] = view
-    if backend != "cpu":
-        settings["backend"] = backend
+    # Defaults are None, as in folders made before there was a choice, so that those resume.
+    settings["view"] = None if view == "ship" else view
+    settings["backend"] = None if backend == "cpu" else backend
     first_held_out = max(1, count - int(np.ceil(validation * count)))
 
     def files_of(index: int) -> tuple[Path, ...]:

@@ -63,8 +63,7 @@ def simulate(
     check_backend(backend, simulation.camera.image_size)
     outputs = [*videos.values(), *(folder / name for name in ("camera.toml", "ais.nmea", "gt.txt", "truth.csv"))]
     settings = scene.model_dump(mode="json", exclude={"haze"})
-    if backend != "cpu":  # so that folders made before there was a choice still match
-        settings["backend"] = backend
+    settings["backend"] = None if backend == "cpu" else backend  # as in folders made before there was a choice
     with claim_run(
         "simulate",
         folder,

@@ -60,9 +60,11 @@ def make_daylight(weather: Weather, camera: Camera) -> Daylight:
         balance[1] *= 1 - 0.16 * math.exp(-5 * weather.sun[2])  # the model has no ozone, so its twilight is too green
         table, sunlight = sky.reshape(_STEPS, _STEPS, 3) * balance, 1.3 * sun * balance / math.pi
         key = 0.92 * weather.horizon[1] ** 2
-    day = Daylight(table, weather.sun, *[(0.0, 0.0, 0.0)] * 4, weather.cloud_cover, weather.cloud_shift, 0.0)
-    ahead = np.array([*camera.rotation[2, :2], 0.12])
-    metered = clear_color(day, _triple(ahead / np.linalg.norm(ahead)))[1] ** 0.6 * table[8, :, 1].mean() ** 0.4
+    ahead = np.append(camera.rotation[2, :2], 0.12)
+    metered = (
+        _clear_color(table, weather.sun, _triple(ahead / np.linalg.norm(ahead)))[1] ** 0.6
+        * table[8, :, 1].mean() ** 0.4
+    )
     table, sunlight = table * key / metered, sunlight * key / metered
     skylight = np.average(table, (0, 1), up**1.5 / np.sqrt(1.02 - half_turn**2))
     top = 1.05 * skylight if is_grey else 0.62 * sunlight + 0.9 * skylight + 0.2 * table[0, _STEPS // 2]
@@ -70,7 +72,10 @@ def make_daylight(weather: Weather, camera: Camera) -> Daylight:
     return Daylight(
         table,
         weather.sun,
-        *map(_triple, (sunlight, skylight, top, base)),
+        _triple(sunlight),
+        _triple(skylight),
+        _triple(top),
+        _triple(base),
         weather.cloud_cover,
         weather.cloud_shift,
         _HAZE_SHARE * weather.haze_per_m,
@@ -83,15 +88,20 @@ def _entry(table: np.ndarray, row: int, column: int) -> Triple:
 
 
 @inline
-def clear_color(day: Daylight, ray: Triple) -> Triple:
-    """The cloudless sky along a unit ray. Below the horizon it is the colour of haze."""
-    level = math.sqrt((ray[0] ** 2 + ray[1] ** 2) * (day.sun[0] ** 2 + day.sun[1] ** 2)) + 1e-12
-    x = math.sqrt(clamp(0.5 - 0.5 * (ray[0] * day.sun[0] + ray[1] * day.sun[1]) / level)) * (_STEPS - 1.001)
+def _clear_color(table: np.ndarray, sun: Triple, ray: Triple) -> Triple:
+    level = math.sqrt((ray[0] ** 2 + ray[1] ** 2) * (sun[0] ** 2 + sun[1] ** 2)) + 1e-12
+    x = math.sqrt(clamp(0.5 - 0.5 * (ray[0] * sun[0] + ray[1] * sun[1]) / level)) * (_STEPS - 1.001)
     y = math.sqrt(clamp(ray[2])) * (_STEPS - 1.001)
     column, row = int(x), int(y)
-    lower = mix3(_entry(day.table, row, column), _entry(day.table, row, column + 1), x - column)
-    upper = mix3(_entry(day.table, row + 1, column), _entry(day.table, row + 1, column + 1), x - column)
+    lower = mix3(_entry(table, row, column), _entry(table, row, column + 1), x - column)
+    upper = mix3(_entry(table, row + 1, column), _entry(table, row + 1, column + 1), x - column)
     return mix3(lower, upper, y - row)
+
+
+@inline
+def clear_color(day: Daylight, ray: Triple) -> Triple:
+    """The cloudless sky along a unit ray. Below the horizon it is the colour of haze."""
+    return _clear_color(day.table, day.sun, ray)
 
 
 @inline

@@ -22,7 +22,7 @@ DISTANCE, FACE, U, V = range(4)
 SEA_V = 2.0
 # The water's own colour, as Mitsuba knows it. It is too dark for a path ever to choose it over the mirror, so
 # reflections are free of noise, and yet `Tracer.sunlight` still tells where shadows fall on the water.
-SEA_ALBEDO = 1e-6
+_SEA_ALBEDO = 1e-6
 REACH_M = 1e6  # nothing lies farther from the camera
 
 _MOST_PIXELS = 4096 * 2304
@@ -174,9 +174,9 @@ class Tracer:
             "type": "normalmap",
             "normalmap": ripples | {"to_uv": mi.ScalarTransform3f(sea.to_texture.tolist())},
             "use_shadowing_function": False,
-            "surface": {"type": "plastic", "int_ior": 1.333, "diffuse_reflectance": SEA_ALBEDO},
+            "surface": {"type": "plastic", "int_ior": 1.333, "diffuse_reflectance": _SEA_ALBEDO},
         }
-        up = np.broadcast_to(np.float32([0, 0, 1]), sea.vertices.shape)
+        up = np.broadcast_to(np.array([0, 0, 1], np.float32), sea.vertices.shape)
         return self._mesh(
             "sea", self._stretched(sea.vertices), sea.faces, water, vertex_normals=up, vertex_texcoords=sea.uv
         )

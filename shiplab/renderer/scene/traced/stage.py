@@ -244,16 +244,16 @@ class TracedStage:
         to_ray = self._to_ray @ [[1, 0, left], [0, 1, top], [0, 0, 1]]
         light = light_on_solids(np.ascontiguousarray(hits), sunlit, passes.path_hits, passes.paths, mesh, to_ray)
         first_faces = np.cumsum([0, *(len(one.solid.faces) for one in placed)]).tolist()
-        places = [(one.to_world(self._curved), one.pose.to_world(), one.spray_m) for one in placed]
+        places: list[tuple] = [(one.to_world(self._curved), one.pose.to_world(), one.spray_m) for one in placed]
         image, is_sea = backdrop.copy(), passes.hits[..., V] >= SEA_V
-        fixed = (mesh, self._to_ray, self._to_square, self._day, waves, fractal())
+        fixed: tuple = (mesh, self._to_ray, self._to_square, self._day, waves, fractal())
 
         def shade(tile: Window) -> None:
             sums, fine = np.zeros((tile[3], tile[2], 3), np.float32), passes.tiles[tile]
             for one, window, first_face, place in zip(placed, windows, first_faces, places, strict=False):
                 if _overlap(tile, window):
-                    shade_solid(sums, fine, *tile[:2], light, left, top, one.solid, first_face, *place, *fixed)
-            _blend_tile(image, sums, fine, *tile[:2], self._sky, backdrop, is_sea)
+                    shade_solid(sums, fine, tile[0], tile[1], light, left, top, one.solid, first_face, *place, *fixed)
+            _blend_tile(image, sums, fine, tile[0], tile[1], self._sky, backdrop, is_sea)
 
         run(shade, list(passes.tiles))
         return image

@@ -98,7 +98,7 @@ def sea_mesh(
     nearest_m = max(eye_m - 3 * swell_m(waves, eye_m), 0.3 * eye_m) / math.tan(steepest)
     rings = _rings(waves, weather.wavelength_m, focal_px, nearest_m, np.array(spans, float).reshape(-1, 2))
     across_px = min((last - first) * focal_px, 2 * max(camera.image_size))
-    behind = np.linspace(last, first + 2 * math.pi, 17)[1:] if last - first < 6 else []
+    behind = np.linspace(last, first + 2 * math.pi, 17)[1:] if last - first < 6 else np.empty(0)
     spokes = np.concatenate([np.linspace(first, last, max(math.ceil(across_px / _SPOKE_PX), 64)), behind])
     corner = (np.arange(len(rings) - 1)[:, None] * len(spokes) + np.arange(len(spokes) - 1)).reshape(-1, 1)
     faces = (corner + np.array([0, 1, len(spokes), 1, len(spokes) + 1, len(spokes)])).reshape(-1, 3)
@@ -119,7 +119,7 @@ def sea_mesh(
 
     # The fraction keeps far rings apart, which would otherwise share a row to within rounding.
     uv = np.dstack(np.meshgrid(spokes, np.interp(rings, ladder, rows) + 1e-3 * np.arange(len(rings))))
-    to_texture = np.linalg.inv([[last - first, 0, first], [0, bottom - top, top], [0, 0, 1]])
+    to_texture = np.linalg.inv(np.array([[last - first, 0, first], [0, bottom - top, top], [0, 0, 1]]))
     vertices = _surface(waves, rings, spokes, curvature)
     return SeaMesh(vertices.reshape(-1, 3), faces, uv.reshape(-1, 2), normals, to_texture), foam
 
