@@ -22,6 +22,7 @@ from shiplab.vision.detections import Detections, Detector
 from shiplab.vision.ship_detector import ShipDetector
 
 _BORDER_PX = 2
+_SHAKE = 0.01  # of the width
 
 
 class Observer:
@@ -57,6 +58,7 @@ class Observer:
         self._detects = False
         self._looks: CloseLooks | None = None
         self._boxes = np.zeros((0, 4))
+        self._bounds: np.ndarray | None = None  # round the last step's frame, in the steadied picture
         self._step = 0
         self._step_s = -np.inf
         self._glanced_s = -np.inf
@@ -84,7 +86,7 @@ class Observer:
             self._detects = given is None
         view = self.view
         is_shaking = bool(view and view.steadier.is_shaking(time_s))
-        period_s = self._glance_s if is_shaking or (view and view.steadier.is_adrift) else self._stepper.period_s
+        period_s = self._glance_s if is_shaking and self._has_panned() else self._stepper.period_s
         observations = None
         if given is not None or (frame and self._detects and time_s - self._step_s > period_s - early_s):
             observations = self._observe(time_s, frame, given)
@@ -93,6 +95,11 @@ class Observer:
             self._glance(frame)
         to_steady = view.to_steady if view else STILL
         return Tick(number, time_s, self._step, to_steady, not view or view.is_known), observations
+
+    def _has_panned(self) -> bool:
+        """Whether the view has moved by more than a shake since the detector's last look."""
+        assert self.view and self._bounds is not None
+        return bool(np.abs(self.view.bounds - self._bounds).max() > _SHAKE * self.view.size[0])
 
     def _glance(self, frame: VideoFrame) -> None:
         """Follow the camera, and keep the frame for long exposures."""
@@ -134,7 +141,7 @@ class Observer:
         found = found.outside(self._ignored(size[::-1] if size else ()))
         steady = replace(found, boxes=moved(found.boxes, view.to_steady)) if view else found
         inside = np.abs(found.boxes - (-0.5, -0.5, *(size or (np.inf, np.inf)))) > _BORDER_PX
-        bounds = view.bounds if view else np.array([0, 0, *size]) - 0.5 if size else None
+        self._bounds = view.bounds if view else np.array([0, 0, *size]) - 0.5 if size else None
         return {
             hit.track: Observation(
                 time_s,
@@ -146,5 +153,5 @@ class Observer:
                 step=self._step,
                 located=not view or view.is_known,
             )
-            for hit in self._tracker.update(time_s, steady, bounds)
+            for hit in self._tracker.update(time_s, steady, self._bounds)
         }

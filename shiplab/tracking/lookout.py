@@ -9,15 +9,15 @@ import numpy as np
 from shiplab.geometry.boxes import overlaps
 from shiplab.tracking.settings import TIME_SLACK_S
 from shiplab.vision.checker import check
-from shiplab.vision.detections import Detections
+from shiplab.vision.detections import DEFAULT_SCORE, Detections
 from shiplab.vision.ship_detector import ShipDetector
 
 _SMALL_VIDEO_PX = 640  # its far ships are shorter than the network's cells, so it is searched at twice its size
 _SPARSE_S = 1.5  # after a longer gap, where ships were is no guide to where to look
 _MARGIN_OF_FRAME = 0.03  # rows are searched this far above and below a ship
 _MARGIN_OF_SHIP = 0.3
-_FOLLOWED_PX = 48  # between surveys, the frame is shrunk until the smallest ship is this long
-_LEAST_DETAIL = 0.6
+_FOLLOWED_PX = 64  # between surveys, the frame is shrunk until the smallest ship is this long
+_LEAST_DETAIL = 0.4
 _VERDICT_S = 8.0
 _SAME_CLUTTER = 0.5  # overlap
 _SAME_SHIP = 0.9  # a verdict also corrects the box, which holds only for much the same one
@@ -35,7 +35,7 @@ class Lookout:
         self._survey_s = survey_s
         self._time_s = -np.inf
         self._surveyed_s = -np.inf
-        self._lately: list[tuple[float, np.ndarray]] = []
+        self._lately: list[tuple[float, np.ndarray]] = []  # until when to look round some boxes
         self._verdicts = np.zeros((0, _GIVEN_S + 1))
 
     def _judge(self, image: np.ndarray, box: np.ndarray) -> np.ndarray:
@@ -59,7 +59,7 @@ class Lookout:
         is_survey = time_s - self._surveyed_s > self._survey_s - TIME_SLACK_S or time_s - self._time_s > _SPARSE_S
         self._time_s = time_s
         self._verdicts = self._verdicts[time_s - self._verdicts[:, _GIVEN_S] < _VERDICT_S]
-        self._lately = [(seen_s, boxes) for seen_s, boxes in self._lately if time_s - seen_s < 2 * self._survey_s]
+        self._lately = [(until_s, boxes) for until_s, boxes in self._lately if time_s < until_s]
         judge = partial(self._judge, image) if self._detector.checker else None
         if is_survey:
             self._surveyed_s = time_s
@@ -73,5 +73,6 @@ class Lookout:
             found = self._detector.find(image, least_score, judge, range(top, bottom), detail)
         else:
             found = Detections(np.zeros((0, 4)), np.zeros(0))
-        self._lately.append((time_s, found.boxes))
+        self._lately.append((time_s + _SPARSE_S, found.boxes))
+        self._lately.append((time_s + 2 * self._survey_s, found.boxes[found.scores >= DEFAULT_SCORE]))
         return found
