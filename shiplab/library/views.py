@@ -7,7 +7,8 @@ import numpy as np
 from shiplab.geometry.camera import Camera
 from shiplab.geometry.pose import Pose
 from shiplab.media.executor import run
-from shiplab.renderer.edges import cut_by_water, weld
+from shiplab.renderer.edges import cut_by_water
+from shiplab.renderer.lighten import lightened
 from shiplab.renderer.mesh import ShipMesh
 from shiplab.renderer.outline import sketch
 
@@ -29,15 +30,7 @@ class FitIndex:
     @classmethod
     def of(cls, mesh: ShipMesh) -> "FitIndex":
         """Build the index."""
-        light = mesh
-        if len(mesh.faces) > _MOST_FACES:
-            import fast_simplification
-
-            welded, faces = weld(mesh.vertices.astype(float) / mesh.length_m, mesh.faces)
-            vertices, faces = fast_simplification.simplify(
-                welded, faces, target_count=min(_MOST_FACES, len(faces) - 1), agg=5
-            )
-            light = ShipMesh(mesh.name, (vertices * mesh.length_m).astype(np.float32), faces.astype(np.int32))
+        light = lightened(mesh, _MOST_FACES)
         model = light.edges
         cut = cut_by_water(model, np.array([0.0, 0, 1, 0]))
         sketches = np.zeros((len(ELEVATIONS_DEG), len(DISTANCES), ASPECTS, POINTS, 6), np.float32)

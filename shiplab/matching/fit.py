@@ -17,7 +17,7 @@ from shiplab.matching import state
 from shiplab.matching.evidence import Evidence, gather, without_specks
 from shiplab.matching.leeway import AS_STATED, SISTER, STRETCHED, Leeway, loosened, stated_beliefs
 from shiplab.matching.refine import CORRELATION_PX, Refined, refine
-from shiplab.matching.rivals import apart_deg, cost_of, first_look, rigid_rivals
+from shiplab.matching.rivals import Costs, apart_deg, distinct, first_look, rigid_rivals
 from shiplab.matching.search import rough_states
 from shiplab.matching.state import ASPECT, Beliefs
 from shiplab.media.executor import run
@@ -26,7 +26,6 @@ from shiplab.renderer.silhouette import AS_DRAWN, Proportions
 _SHIPS_FITTED = 4  # of a fleet, after a glance at each
 _STRETCHES_TRIED = (0.72, 1.0, 1.39)
 _LOOSENED_DRAWS = 6
-_SAME_POSE_DEG = 1.0
 _SHARED_COST = 0.02  # the share of a cost by which errors shared along the outline can change it
 _SIGMA_A_DIFFERENCE_RAD = 0.07
 
@@ -117,6 +116,7 @@ class Fitting:
         if (found := _evidence(mask, camera)) is None:
             return
         self._evidence, pinhole = found
+        self._costs = Costs(self._evidence)
         size = pinhole.image_size if pinhole else (mask.shape[1], mask.shape[0])
         self._camera = camera or Camera(size, 1, 1)
         leeways = (AS_STATED, SISTER) if camera or focal_px else (AS_STATED, SISTER, STRETCHED)
@@ -137,7 +137,7 @@ class Fitting:
         beliefs = self._beliefs[library][AS_STATED]
         fits = [fit for fit in rigid_rivals(library.fit_index, self._evidence, beliefs, near_deg) if len(fit.points)]
         noise_px = min((fit.noise_px for fit in fits), default=1.0)
-        costs = [cost_of(fit, self._evidence, beliefs, noise_px)[0] for fit in fits]
+        costs = [self._costs(fit, beliefs, noise_px)[0] for fit in fits]
 
         def family(number: int) -> Family:
             is_close = costs[number] < 1.6 * min(costs) + 25
@@ -181,7 +181,7 @@ class Fitting:
         """The family's likeliest fit."""
         evidence = self._evidence
         fits = list(family.values())
-        judged = [cost_of(fit, evidence, self._beliefs[library][leeway], noise_px) for leeway, fit in family.items()]
+        judged = [self._costs(fit, self._beliefs[library][leeway], noise_px) for leeway, fit in family.items()]
         costs = np.array([leeway.charged(cost) for leeway, (cost, _) in zip(family, judged, strict=True)])
         best = int(costs.argmin())
         fit = fits[best]
@@ -211,13 +211,9 @@ class Fitting:
         noise_px = min((fit.noise_px for fit in fits), default=1.0)
         fleet: Fleet = []
         for library, families in self._families.items():
-            distinct: list[Candidate] = []
-            for one in sorted(
-                (self._candidate(library, family, noise_px) for family in families), key=lambda c: c.cost
-            ):
-                if all(abs(wrap_180(one.pose.aspect_deg - kept.pose.aspect_deg)) > _SAME_POSE_DEG for kept in distinct):
-                    distinct.append(one)
-            fleet += [(library, distinct)] * bool(distinct)
+            candidates = (self._candidate(library, family, noise_px) for family in families)
+            if rivals := distinct(sorted(candidates, key=lambda one: one.cost), lambda one: one.pose.aspect_deg):
+                fleet.append((library, rivals))
         return sorted(fleet, key=lambda entry: entry[1][0].cost)
 
 

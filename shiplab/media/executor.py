@@ -75,15 +75,26 @@ def _is_serial() -> bool:
     return thread_count() == 1 or getattr(_local, "is_worker", False)
 
 
+def is_crowded() -> bool:
+    """Whether this thread's item is one of enough to fill the cores, so that more threads would not help."""
+    return getattr(_local, "is_crowded", False)
+
+
+def _as_worker(work: Callable[[Item], Result], item: Item, crowded: bool) -> Result:
+    _local.is_crowded = crowded
+    return work(item)
+
+
 def _spread(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     threads = thread_count()
     if _is_serial() or (isinstance(items, Sized) and len(items) < 2):
         yield from map(work, items)
         return
+    crowded = not isinstance(items, Sized) or 2 * len(items) > threads
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
-            pending.append(_pool(threads, os.getpid()).submit(work, item))
+            pending.append(_pool(threads, os.getpid()).submit(_as_worker, work, item, crowded))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:

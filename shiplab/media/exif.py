@@ -6,9 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from PIL.ExifTags import IFD, Base
-
-from shiplab.media.files import PathLike
-from shiplab.media.images import opened
+from PIL.Image import Image
 
 # By a whole frame's long side over its short one, the long side of the 35 mm frame with the same diagonal. Cameras
 # cut 16:9 from the full width of either shape.
@@ -36,16 +34,15 @@ def _sensor_width_mm(tags: Mapping[int, Any], recorded_px: float) -> float:
     return recorded_px * unit_mm / density if density and _number(tags, Base.DigitalZoomRatio) <= 1 else 0.0
 
 
-def focal_length_px(path: PathLike) -> float | None:
+def focal_length_px(image: Image) -> float | None:
     """The focal length in the file's own pixels, also after scaling or turning.
 
     None when the file does not say, or shows signs of a crop or a stretch. A crop that keeps both the frame's shape
     and its tags cannot be told from a scaled copy.
     """
-    with opened(path) as image:
-        short_px, long_px = sorted(image.size)
-        tags = image.getexif().get_ifd(IFD.Exif)
-        xmp = image.info.get("xmp") or b""
+    short_px, long_px = sorted(image.size)
+    tags = image.getexif().get_ifd(IFD.Exif)
+    xmp = image.info.get("xmp") or b""
     if isinstance(xmp, bytes) and _CROPPED.search(xmp):
         return None
 

@@ -13,6 +13,7 @@ from PIL import Image, ImageOps
 from shiplab.errors import InputError
 from shiplab.geometry.camera import MAX_PIXELS
 from shiplab.media.files import PathLike, write_bytes
+from shiplab.media.png import png_bytes
 
 IMAGE_SUFFIXES = frozenset({
     ".png", ".jpg", ".jpeg", ".heic", ".heif", ".hif", ".avif", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm",
@@ -42,13 +43,17 @@ def opened(path: PathLike) -> Iterator[Image.Image]:
         raise InputError(f"{path}: cannot be read ({reason}).") from error
 
 
+def upright_pixels(image: Image.Image) -> np.ndarray:
+    """An opened file's pixels, as grey of any depth, RGB or RGBA."""
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode in ("L", "F", "RGB", "RGBA") or image.mode.startswith("I"):
+        return np.array(image)
+    return np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+
+
 def _decode(path: PathLike) -> np.ndarray:
-    """Upright pixels as grey of any depth, RGB or RGBA."""
     with opened(path) as image:
-        ImageOps.exif_transpose(image, in_place=True)
-        if image.mode in ("L", "F", "RGB", "RGBA") or image.mode.startswith("I"):
-            return np.array(image)
-        return np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+        return upright_pixels(image)
 
 
 def _checked(pixels: np.ndarray, name: str) -> np.ndarray:
@@ -98,6 +103,8 @@ def as_mask(source: PathLike | np.ndarray, *, either_way: bool = True) -> np.nda
 
 def encode(pixels: np.ndarray, suffix: str, quality: int = 95) -> bytes:
     """RGB or grey pixels as the bytes of an image file."""
+    if suffix.lower() == ".png" and pixels.dtype == np.uint8 and pixels.shape[2:] == (3,):
+        return png_bytes(pixels)
     options = [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix.lower() in (".jpg", ".jpeg") else []
     ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
     return bytes(cv2.imencode(suffix, ordered, options)[1])

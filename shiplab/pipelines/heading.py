@@ -15,7 +15,7 @@ from shiplab.matching import templates
 from shiplab.media.exif import focal_length_px
 from shiplab.media.files import Inputs, PathLike, expand, output_paths
 from shiplab.media.guard import claim
-from shiplab.media.images import IMAGE_SUFFIXES, as_image, write_image
+from shiplab.media.images import IMAGE_SUFFIXES, as_image, opened, upright_pixels, write_image
 from shiplab.pipelines.heading_outline import measure
 from shiplab.pipelines.heading_overlay import draw_overlay
 from shiplab.pipelines.heading_photo import by_appearance, by_fit_and_appearance
@@ -62,6 +62,16 @@ def _check_box(box: Sequence[float] | None) -> None:
         raise InputError(f"--box is {tuple(box)}; it must be left,top,right,bottom in pixels, such as 40,80,600,310.")
 
 
+def _photo(source: str | np.ndarray) -> tuple[np.ndarray, float | None]:
+    """A photo's pixels, and its focal length if its file says. A PNG's tags cost as much to read as its pixels."""
+    if isinstance(source, np.ndarray):
+        return as_image(source), None
+    with opened(source) as file:
+        focal_px = focal_length_px(file)
+        pixels = upright_pixels(file)
+    return as_image(pixels), focal_px
+
+
 @dataclass(frozen=True, slots=True)
 class PhotoReader:
     """The networks and the libraries with which photos are measured."""
@@ -74,10 +84,10 @@ class PhotoReader:
         self, base: HeadingResult, sighting: Sighting, camera: Camera | None, focal_px: float | None
     ) -> HeadingResult:
         if base.method == "appearance":
-            return by_appearance(base, sighting, camera, focal_px)
+            return by_appearance(base, sighting, sighting.appearance(), camera, focal_px)
         if base.method == "fit":
             return by_fit_and_appearance(base, sighting, self.libraries, camera, focal_px)
-        return measure(base, sighting.mask(), self.libraries, camera)
+        return measure(base, sighting.mask, self.libraries, camera)
 
     def __call__(
         self,
@@ -137,7 +147,7 @@ def iter_headings(
     def work(index: int) -> list[HeadingResult]:
         name = names[index]
         base = replace(blank, image=name)
-        pixels = as_image(sources[index]) if read else load_mask(sources[index])
+        pixels, focal_px = _photo(sources[index]) if read else (load_mask(sources[index]), None)
         size = (pixels.shape[1], len(pixels))
         try:
             seen_by = lens.for_image(size) if lens else None
@@ -145,8 +155,9 @@ def iter_headings(
         except InputError as error:
             raise InputError(f"{name or 'array'}: {error}") from error
         if read:
-            focal_px = focal_length_px(name) if name and not lens else None
-            results = read(base, enhance_image(pixels) if enhance else pixels, seen_by, focal_px, picked)
+            results = read(
+                base, enhance_image(pixels) if enhance else pixels, seen_by, None if lens else focal_px, picked
+            )
         else:
             results = [measure(base, pixels if picked is None else only_in(pixels, picked), libraries, seen_by)]
         if drawings:

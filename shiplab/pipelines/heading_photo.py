@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -76,26 +76,28 @@ def _answered(base: HeadingResult, directions: Sequence[Direction], bearing: Pea
     )
 
 
-def _seen(base: HeadingResult, sighting: Sighting) -> HeadingResult:
+def _is_ship(belief: AspectBelief) -> bool:
+    return belief.ship_chance >= LEAST_SHIP_CHANCE and belief.box is not None
+
+
+def _seen(base: HeadingResult, belief: AspectBelief) -> HeadingResult:
     """A record with the box and outline of what the network saw, or `no_ship`."""
-    belief = sighting.appearance
-    if belief.ship_chance < LEAST_SHIP_CHANCE or belief.box is None:
+    if belief.box is None or not _is_ship(belief):
         return replace(base, status="no_ship", message="no ship was found.")
     left, top, right, bottom = belief.box.tolist()
     return replace(base, method="appearance", box_px=(left, top, right, bottom), fitted=belief.outline)
 
 
 def by_appearance(
-    base: HeadingResult, sighting: Sighting, camera: Camera | None, focal_px: float | None = None
+    base: HeadingResult, sighting: Sighting, belief: AspectBelief, camera: Camera | None, focal_px: float | None = None
 ) -> HeadingResult:
     """Without a library. The waterline is heeded where it is the sharper of the two, and agrees."""
-    base = _seen(base, sighting)
+    base = _seen(base, belief)
     if base.box_px is None:
         return base
-    belief = sighting.appearance
     bearing = _bearing(np.array(base.box_px), sighting.image.shape[1::-1], camera, focal_px)
     readings = []
-    if camera and isinstance(axis := waterline.hull_axis(sighting.mask(), camera), waterline.Axis):
+    if camera and isinstance(axis := waterline.hull_axis(sighting.mask, camera), waterline.Axis):
         sigma = math.hypot(axis.sigma_deg, axis.camera_sigma_deg)
         aspect = bearing.aspect_deg - axis.direction_deg
         if sigma < belief.sigma_deg:
@@ -131,6 +133,11 @@ def _needs_a_start(peak: Peak, best: Candidate) -> bool:
     return peak.chance > _LEAST_TRIED_CHANCE and not is_covered
 
 
+def _confirms(belief: AspectBelief, best: Candidate) -> bool:
+    """Whether a belief is of a ship, and gives the fit nowhere else to look."""
+    return _is_ship(belief) and not any(_needs_a_start(peak, best) for peak in belief.peaks)
+
+
 def _coarse_fitting(
     mask: np.ndarray, ship_px: float, libraries: Sequence[Library], camera: Camera | None, focal_px: float | None
 ) -> Fitting:
@@ -154,27 +161,40 @@ def _fit_behind(direction: Direction, readings: Sequence[Peak]) -> int:
     return int(np.argmin(np.maximum(offsets, SAME_DIRECTION_DEG)))
 
 
-def _blended(
-    alone: HeadingResult, outlined: HeadingResult, sighting: Sighting, fleet: Fleet, camera: Camera | None
-) -> HeadingResult:
-    """The record from fits and appearance together. `alone` is appearance's own, and `outlined` has the mask's box."""
-    belief = _either_end(sighting.appearance) if fleet[0][0].is_double_ended else sighting.appearance
-    readings, fits = _readings(fleet, camera is not None)
-    directions = blend(belief.peaks, readings)
+@dataclass(frozen=True, slots=True)
+class _Photo:
+    """One sighting, and the lens that it was seen through. `outlined` is a record with its mask's box."""
+
+    base: HeadingResult
+    outlined: HeadingResult
+    sighting: Sighting
+    camera: Camera | None
+    focal_px: float | None
+
+    def alone(self, belief: AspectBelief) -> HeadingResult:
+        """The record from appearance alone."""
+        return by_appearance(self.base, self.sighting, belief, self.camera, self.focal_px)
+
+
+def _blended(photo: _Photo, belief: AspectBelief, fleet: Fleet) -> HeadingResult:
+    """The record from fits and appearance together."""
+    readings, fits = _readings(fleet, photo.camera is not None)
+    directions = blend((_either_end(belief) if fleet[0][0].is_double_ended else belief).peaks, readings)
     reading = _fit_behind(directions[0], readings)
     library, fit = fits[reading % len(fits)]
-    mask = sighting.mask()
+    mask = photo.sighting.mask
     whole_frame = replace(fit, camera=fit.camera.resized((mask.shape[1], len(mask))))
-    fitted = with_fit(outlined, mask, library, whole_frame, camera)
+    fitted = with_fit(photo.outlined, mask, library, whole_frame, photo.camera)
     is_loose = directions[0].reading is None or reading >= len(fits)
     is_another = verdict.is_another_ship(fit, fitted.iou or 0)
-    if alone.status == "no_ship" and (is_loose or is_another):
-        return alone
-    if is_another:
-        subject = "the library's ship" if len(fleet) == 1 else "any ship of the fleet"
-        message = f"the outline is not that of {subject}, so this heading is from appearance alone."
-        return replace(alone, status="poor_fit", message=message, iou=fitted.iou, library=library.name)
-    if is_loose:
+    if is_loose or is_another:
+        alone = photo.alone(belief)
+        if alone.status == "no_ship":
+            return alone
+        if is_another:
+            subject = "the library's ship" if len(fleet) == 1 else "any ship of the fleet"
+            message = f"the outline is not that of {subject}, so this heading is from appearance alone."
+            return replace(alone, status="poor_fit", message=message, iou=fitted.iou, library=library.name)
         result = _answered(alone, directions, Peak(alone.bearing_deg or 0, 0, 1), can_be_ok=False)
         result = replace(result, library=library.name, match="class", iou=fitted.iou)
         return result.noting("only the class matches, so the heading is mostly from appearance.")
@@ -195,8 +215,8 @@ def by_fit_and_appearance(
     camera: Camera | None,
     focal_px: float | None = None,
 ) -> HeadingResult:
-    """With libraries. A fit through a known lens that leaves no doubt needs no second opinion."""
-    mask = sighting.mask()
+    """With libraries. A fit that leaves no doubt needs only a glance to confirm it, and through a known lens none."""
+    mask = sighting.mask
     outlined = located(base, mask)
     fitting = Fitting(mask, libraries, camera, focal_px=focal_px)
     fleet = fitting.fleet() if outlined.status == "ok" else []
@@ -206,12 +226,19 @@ def by_fit_and_appearance(
         result = heed_mesh(with_fit(replace(outlined, alternatives=rivals), mask, library, fit, camera), library.mesh)
         if result.status == "ok":
             return result
-    alone = by_appearance(base, sighting, camera, focal_px)
-    if not fleet or (alone.status == "no_ship" and not verdict.is_like_mesh(fleet[0][1][0])):
+    photo = _Photo(base, outlined, sighting, camera, focal_px)
+    if fleet and fleet_verdict(fleet, len(libraries))[0] == "ok":
+        for belief in sighting.appearances():
+            if _confirms(belief, fleet[0][1][0]) and (result := _blended(photo, belief, fleet)).status == "ok":
+                return result
+    else:
+        belief = sighting.appearance()
+    if not fleet or (not _is_ship(belief) and not verdict.is_like_mesh(fleet[0][1][0])):
+        alone = photo.alone(belief)
         return alone if alone.status == "no_ship" else alone.noting("the ship's outline could not be fitted.")
     best = fleet[0][1][0]
     ship_px = float(np.ptp(np.reshape(outlined.box_px or (), (2, 2)), axis=0).max())
     if not verdict.is_like_mesh(best) and ship_px > 1.3 * _COARSE_SHIP_PX:
         fitting = _coarse_fitting(mask, ship_px, libraries, camera, focal_px)
-    fitting.try_near([peak.aspect_deg for peak in sighting.appearance.peaks if _needs_a_start(peak, best)])
-    return _blended(alone, outlined, sighting, fitting.fleet() or fleet, camera)
+    fitting.try_near([peak.aspect_deg for peak in belief.peaks if _needs_a_start(peak, best)])
+    return _blended(photo, belief, fitting.fleet() or fleet)

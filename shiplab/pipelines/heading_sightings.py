@@ -1,6 +1,6 @@
-"""The ships in a photo, each with its mask and, once it is asked for, what its appearance says."""
+"""The ships in a photo, each with its mask and a way to ask what its appearance says."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from shiplab.errors import InputError
 from shiplab.geometry.boxes import overlaps
 from shiplab.media.images import mask_box
 from shiplab.vision.segmenter import Segment, Segmenter, paste
-from shiplab.vision.viewpoint import AspectBelief, Viewpoint
+from shiplab.vision.viewpoint import AspectBelief, Viewpoint, ViewpointNetwork
 
 _BOX_CONTEXT = 0.25  # of a given box's size, shown to the segmenter on each side
 _BOX_SLACK = 0.03  # by which a ship may reach past a given box
@@ -53,17 +53,31 @@ class Sighting:
     box: np.ndarray
     segment: Segment | None = None
 
+    @cached_property
     def mask(self) -> np.ndarray:
         """Its coverage of the whole picture."""
         return paste([self.segment] if self.segment else [], self.image.shape)
 
-    @cached_property
+    def _fills_box(self, belief: AspectBelief) -> bool:
+        return belief.box is None or overlaps(belief.box[None], self.box[None]).item() > _LEAST_AGREEMENT
+
+    def _settled(self, belief: AspectBelief) -> AspectBelief:
+        """A box that turns out to fit the ship badly is looked at again, drawn closer."""
+        return belief if belief.box is None or self._fills_box(belief) else self.viewpoint(self.image, belief.box)
+
     def appearance(self) -> AspectBelief:
-        """What it looks like. A box that turns out to fit the ship badly is looked at again, drawn closer."""
-        belief = self.viewpoint(self.image, self.box)
-        if belief.box is None or overlaps(belief.box[None], self.box[None]).item() > _LEAST_AGREEMENT:
-            return belief
-        return self.viewpoint(self.image, belief.box)
+        """What it looks like."""
+        return self._settled(self.viewpoint(self.image, self.box))
+
+    def appearances(self) -> Iterator[AspectBelief]:
+        """What it looks like at a glance, if the network can take one that fits the box; and then `appearance`."""
+        if not isinstance(self.viewpoint, ViewpointNetwork):
+            yield self.appearance()
+            return
+        looks = self.viewpoint.looks(self.image, self.box)
+        if self._fills_box(glance := next(looks)):
+            yield glance
+        yield self._settled(next(looks))
 
 
 def _sighting(image: np.ndarray, viewpoint: Viewpoint, segment: Segment) -> Sighting | None:

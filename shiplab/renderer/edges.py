@@ -11,7 +11,7 @@ import numpy as np
 from shiplab.compiled import inline, kernel
 
 
-def _unique_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def unique_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first of each distinct integer row, and each row's number among those. Sorts 64-bit hashes for speed."""
     digest = np.zeros(len(rows), np.uint64)
     for column in rows.T:
@@ -26,10 +26,10 @@ def _unique_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def weld(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Merge coincident vertices, and drop collapsed faces, repeated faces and unused vertices."""
-    first, number = _unique_rows(np.rint(vertices * (2**22 / max(float(np.ptp(vertices)), 1e-30))))
+    first, number = unique_rows(np.rint(vertices * (2**22 / max(float(np.ptp(vertices)), 1e-30))))
     faces = number[faces]
     ordered = np.sort(faces, axis=1)
-    kept = _unique_rows(ordered)[0]
+    kept = unique_rows(ordered)[0]
     faces = faces[kept[(ordered[kept, 0] < ordered[kept, 1]) & (ordered[kept, 1] < ordered[kept, 2])]]
     used = np.zeros(len(first), bool)
     used[faces] = True
@@ -56,7 +56,7 @@ class EdgeModel(NamedTuple):
         flipped = normals @ (0.5377, 0.3188, 0.7805) < 0  # any direction that hulls do not favour
         normals[flipped], faces[flipped] = -normals[flipped], faces[flipped, ::-1]
         planes = np.column_stack([normals, -np.einsum("ij,ij->i", normals, a)])
-        first, plane = _unique_rows(np.rint(planes / (1, 1, 1, np.ptp(vertices)) * 1e5))
+        first, plane = unique_rows(np.rint(planes / (1, 1, 1, np.ptp(vertices)) * 1e5))
         start, stop = faces.ravel().astype(np.int64), np.roll(faces, -1, axis=1).ravel()
         keys = np.minimum(start, stop) << 32 | np.maximum(start, stop)
         sides = 2 * np.repeat(plane, 3) + (start > stop)

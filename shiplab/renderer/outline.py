@@ -79,7 +79,7 @@ def trace(
     Parts and gaps narrower than `thin` pixels are left out.
     """
     counts = (int((window[2] - window[0]) / spacing) + 1, int((window[3] - window[1]) / spacing) + 1)
-    points, found = np.zeros((16 * (counts[0] + counts[1]), COLUMNS)), 0
+    points, found = np.empty((16 * (counts[0] + counts[1]), COLUMNS)), 0
     for axis in range(2):
         starts, places, owners = _crossings(segments, axis, window[axis], spacing, counts[axis])
         for line in range(counts[axis]):
@@ -111,11 +111,14 @@ def trace(
                 points[found, PIXEL + axis], points[found, PIXEL + 1 - axis] = level, edges[i]
                 room = min(edges[i] - edges[i - 1] if i else 1e6, edges[i + 1] - edges[i] if i + 1 < count else 1e6)
                 points[found, ROOM] = room * abs(across * outward)
+                nx = ny = lean = 0.0
                 if s < len(cut_planes):
                     face = cut_planes[s]
-                    nx, ny, nz = planes[0, face], planes[1, face], planes[2, face]
-                    lean = -nz / max(nx * nx + ny * ny, 0.05)
-                    points[found, SLIDE], points[found, SLIDE + 1], points[found, SLIDE + 2] = nx * lean, ny * lean, 1.0
+                    nx, ny = planes[0, face], planes[1, face]
+                    lean = -planes[2, face] / max(nx * nx + ny * ny, 0.05)
+                points[found, SLIDE] = nx * lean
+                points[found, SLIDE + 1] = ny * lean
+                points[found, SLIDE + 2] = s < len(cut_planes)
                 found += 1
     return points[:found]
 

@@ -104,5 +104,6 @@ def silhouette(
             silhouette(mesh, pinhole, pose, samples=max(samples, 3), proportions=proportions), camera
         )
         return coverage if samples > 1 else (coverage > 127).view(np.uint8) * np.uint8(255)
-    mask = to_mask(silhouette_runs(mesh, fine, [pose], proportions)[0], fine.image_size).view(np.uint8) * np.uint8(255)
+    mask = to_mask(silhouette_runs(mesh, fine, [pose], proportions)[0], fine.image_size).view(np.uint8)
+    mask *= 255
     return mask if samples == 1 else cv2.resize(mask, (width, height), interpolation=cv2.INTER_AREA)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+_MOST_REMAPPED = 32_000  # OpenCV's limit on a map's side
+
 
 @dataclass(frozen=True, slots=True)
 class Droplets:
@@ -56,8 +58,16 @@ class Droplets:
         height, width = image.shape[:2]
         small = cv2.resize(image, (max(1, width // 4), max(1, height // 4)), interpolation=cv2.INTER_AREA)
         small = cv2.GaussianBlur(small, (0, 0), self.defocus_px)
-        seen = cv2.remap(small, self.source_px, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
-        lit = cv2.convertScaleAbs(
-            cv2.multiply(seen, cv2.merge([self.shade] * 3), dtype=cv2.CV_32F) + self.glint[..., None]
-        )
-        return cv2.blendLinear(lit, image, self.opacity, 1 - self.opacity)
+        result = image.copy()
+        covered = np.flatnonzero(self.opacity > 0)
+        for start in range(0, len(covered), _MOST_REMAPPED):
+            some = covered[start : start + _MOST_REMAPPED]
+            source, opacity, shade, glint = (
+                layer.reshape(height * width, -1).take(some, axis=0)[None]
+                for layer in (self.source_px, self.opacity, self.shade, self.glint)
+            )
+            seen = cv2.remap(small, source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+            lit = cv2.convertScaleAbs(seen * shade + glint)
+            behind = image.reshape(height * width, -1).take(some, axis=0)[None]
+            result.reshape(height * width, -1)[some] = cv2.blendLinear(lit, behind, opacity, 1 - opacity)[0]
+        return result

@@ -1,5 +1,6 @@
 """Running an ONNX network."""
 
+import threading
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -24,10 +25,13 @@ class Network:
 
     def __init__(self, path: Path, threads: int, device: str = "cpu") -> None:
         self.path = path
+        self._modified_ns = path.stat().st_mtime_ns
         self._threads = threads
         self._device = device
+        self._lock = threading.Lock()
+        self._cpu_sessions: dict[int, Any] = {}
         self._gpu_session = gpu_session(path, threads, device)
-        self.session = self._gpu_session or cpu_session(path, threads)
+        self.session = self._gpu_session or self._cpu_session()
         self.notes: dict[str, str] = self.session.get_modelmeta().custom_metadata_map
         self.kind = self.notes.get("shiplab")
         self.input = self.session.get_inputs()[0]
@@ -42,19 +46,27 @@ class Network:
     @property
     def is_on_gpu(self) -> bool:
         """Whether it runs on the GPU."""
-        return self.session is self._gpu_session
+        return self._gpu_session is not None
+
+    def _cpu_session(self) -> Any:
+        """One on all the cores; or, in a batch that fills them anyway, one that stays on its caller's thread."""
+        threads = 1 if executor.is_crowded() else self._threads
+        with self._lock:
+            if threads not in self._cpu_sessions:
+                is_unchanged = self.path.is_file() and self.path.stat().st_mtime_ns == self._modified_ns
+                opened = None if is_unchanged else next(iter(self._cpu_sessions.values()), None)
+                self._cpu_sessions[threads] = opened or cpu_session(self.path, threads)
+            return self._cpu_sessions[threads]
 
     def run(self, feed: dict[str, np.ndarray]) -> list[np.ndarray]:
         """The outputs for named inputs. With the device `auto`, a GPU that fails, as when full, hands over."""
-        session = self.session
-        try:
-            return session.run(None, feed)
-        except Exception as error:  # onnxruntime's errors share no base class
-            if session is not self._gpu_session:
-                raise
-            leave_gpu(self.path, self._device, error)
-        self.session = cpu_session(self.path, self._threads)
-        return self.session.run(None, feed)
+        if session := self._gpu_session:
+            try:
+                return session.run(None, feed)
+            except Exception as error:  # onnxruntime's errors share no base class
+                leave_gpu(self.path, self._device, error)
+                self._gpu_session = None
+        return self._cpu_session().run(None, feed)
 
     def _outputs(self, pictures: Sequence[np.ndarray]) -> list[np.ndarray]:
         if self.input.type == "tensor(uint8)":  # pictures as they are, channels last
@@ -89,15 +101,11 @@ def _bundled(name: str) -> Network:
     return load_network(BUNDLED / name)
 
 
-def load_network(path: PathLike, kind: str | None = None, at_once: int = 1) -> Network:
-    """Load a network once, on the chosen device. With `kind`, it must be one that `shiplab train` made for that job.
-
-    The cores are shared among `at_once` pictures.
-    """
+def load_network(path: PathLike, kind: str | None = None) -> Network:
+    """Load a network once, on the chosen device. With `kind`, it must be one that `shiplab train` made for that job."""
     if not Path(path).is_file():
         raise InputError(f"{path}: no such model file.")
-    threads = max(executor.thread_count() // at_once, 1)
-    network = _load(Path(path).absolute(), Path(path).stat().st_mtime_ns, threads, chosen_device())
+    network = _load(Path(path).absolute(), Path(path).stat().st_mtime_ns, executor.thread_count(), chosen_device())
     if kind and network.kind != kind:
         raise InputError(f"{path}: is not a shiplab {kind}. Make one with: shiplab train {kind}")
     return network

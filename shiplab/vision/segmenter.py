@@ -44,15 +44,23 @@ def paste(segments: list[Segment], shape: tuple[int, ...]) -> np.ndarray:
     return mask
 
 
+def _percentiles(levels: np.ndarray, percents: list[float]) -> np.ndarray:
+    """As `np.percentile` of uint8 levels, by counting them and not by sorting."""
+    counts = cv2.calcHist([levels.reshape(len(levels), -1)], [0], None, [256], [0, 256]).astype(np.int64).cumsum()
+    ranks = np.multiply(percents, (levels.size - 1) / 100)
+    below, above = np.searchsorted(counts, [np.floor(ranks), np.ceil(ranks)], side="right")
+    return below + (above - below) * (ranks % 1)
+
+
 def legible(image: np.ndarray, most_gain: float = _MOST_GAIN) -> np.ndarray:
     """Smooth heavy noise, and restore the contrast that clipped noise or fog took. Most pictures pass unchanged."""
-    rows = image[:: len(image) // 48 + 1].astype(np.int16)
-    noise = float(np.median(np.abs(np.diff(rows, axis=1)))) if image.shape[1] > 1 else 0.0
+    rows = np.ascontiguousarray(image[:: len(image) // 48 + 1])
+    noise = _percentiles(cv2.absdiff(rows[:, 1:], rows[:, :-1]), [50])[0] if image.shape[1] > 1 else 0.0
     if noise > 20:
         image = cv2.GaussianBlur(image, (0, 0), 0.5 + noise / 90)
     step = min(len(image) // 40 + 1, 6)
     small = resize(image, (min(240, image.shape[1]), min(135, len(image)))) if noise > 20 else image[::step, ::step]
-    low, high = np.percentile(small, (0.1, 99.9))
+    low, high = _percentiles(small, [0.1, 99.9])
     if (gain := min(190 / max(high - low, 1), most_gain)) < 1.15:
         return image
     return cv2.addWeighted(image, gain, image, 0, 125 - gain * (low + high) / 2)
@@ -106,8 +114,10 @@ class DeepLabSegmenter:
     def _logits(self, image: np.ndarray, scale: float) -> np.ndarray:
         width, height = (max(32, 16 * round(side * scale / 16)) for side in image.shape[1::-1])
         picture = resize(image, (width, height))
-        logits = self._network(picture)[0][0]
-        return (logits + self._network(cv2.flip(picture, 1))[0][0, :, ::-1]) / 2 if self._both_ways else logits
+        if not self._both_ways:
+            return self._network(picture)[0][0]
+        plain, mirror = (outputs[0][0] for outputs in self._network.batch([picture, cv2.flip(picture, 1)]))
+        return (plain + mirror[:, ::-1]) / 2
 
     def __call__(self, image: np.ndarray) -> list[Segment]:
         """The ships in an RGB uint8 image, the largest first."""

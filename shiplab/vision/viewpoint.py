@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -116,16 +117,29 @@ class ViewpointNetwork:
     """The bundled network, or one from `shiplab train viewpoint`. Each look is averaged with its mirror image's."""
 
     def __init__(self, path: PathLike | None = None) -> None:
-        self._network = load_network(path or BUNDLED / "viewpoint.onnx", "viewpoint", at_once=2)
+        self._network = load_network(path or BUNDLED / "viewpoint.onnx", "viewpoint")
         self._calibration = json.loads(self._network.notes["calibration"])
 
     def __call__(self, image: np.ndarray, box: np.ndarray) -> AspectBelief:
         """The belief about the ship in a box (left, top, right, bottom) of an RGB uint8 image."""
         crop, to_crop = crop_round(image, box)
-        plain, mirror = self._network.batch([crop, cv2.flip(crop, 1)])
-        ship, aspect, mask = plain
-        mirror_ship, mirror_aspect, mirror_mask = mirror
-        inside = (mask + mirror_mask[:, ::-1] > 0).astype(np.uint8)
+        return self._belief(self._network.batch([crop, cv2.flip(crop, 1)]), to_crop)
+
+    def looks(self, image: np.ndarray, box: np.ndarray) -> Iterator[AspectBelief]:
+        """The belief after one look, which takes half the time; and then, if asked, after its mirror image's too."""
+        crop, to_crop = crop_round(image, box)
+        plain = self._network(crop)
+        yield self._belief([plain], to_crop)
+        yield self._belief([plain, self._network(cv2.flip(crop, 1))], to_crop)
+
+    def _belief(self, outputs: list[list[np.ndarray]], to_crop: np.ndarray) -> AspectBelief:
+        """From the outputs for a crop, and for its mirror image if that was looked at."""
+        ship, aspect, mask = outputs[0]
+        for mirror_ship, mirror_aspect, mirror_mask in outputs[1:]:
+            ship = (ship + mirror_ship) / 2
+            aspect = (aspect + mirrored(mirror_aspect)) / 2
+            mask = mask + mirror_mask[:, ::-1]
+        inside = (mask > 0).astype(np.uint8)
         contours = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
         areas = [cv2.contourArea(contour) for contour in contours]
         outline = tuple(
@@ -133,8 +147,7 @@ class ViewpointNetwork:
             for contour, area in zip(contours, areas, strict=True)
             if area > _LEAST_PIECE * max(areas)
         )
-        probabilities = self._calibrated((aspect + mirrored(mirror_aspect)) / 2)
-        return AspectBelief(probabilities, _sigmoid(float(ship + mirror_ship) / 2), outline)
+        return AspectBelief(self._calibrated(aspect), _sigmoid(float(ship)), outline)
 
     def _calibrated(self, logits: np.ndarray) -> np.ndarray:
         """Probabilities, softened by as much as the file says that they are too sure."""

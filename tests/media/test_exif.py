@@ -30,18 +30,18 @@ def test_the_focal_length_is_given_only_while_it_holds(tmp_path, size, tags, exp
     exif = Image.Exif()
     exif[IFD.Exif] = {Base[name]: value for name, value in tags.items()}
     Image.new("RGB", size).save(tmp_path / "a.jpg", exif=exif)
-    assert focal_length_px(tmp_path / "a.jpg") == (expected and pytest.approx(expected, rel=0.002))
+    assert focal_length_px(Image.open(tmp_path / "a.jpg")) == (expected and pytest.approx(expected, rel=0.002))
 
 
 def test_a_crop_that_an_editor_declares_is_believed(tmp_path):
     exif = Image.Exif()
     exif[IFD.Exif] = {Base.FocalLengthIn35mmFilm: 26}
     Image.new("RGB", (400, 300)).save(tmp_path / "a.jpg", exif=exif, xmp=b'<x crs:HasCrop="True"/>')
-    assert focal_length_px(tmp_path / "a.jpg") is None
+    assert focal_length_px(Image.open(tmp_path / "a.jpg")) is None
 
 
 def test_a_heic_photo_is_read_upright_with_its_tags():
     path = ROOT / "tests" / "fixtures" / "turned.heic"
     image = as_image(path)
     assert image.shape == (96, 64, 3) and (image[5, 30].argmax(), image[90, 30].argmax()) == (0, 2)
-    assert focal_length_px(path) == pytest.approx(26 / 36 * 96)
+    assert focal_length_px(Image.open(path)) == pytest.approx(26 / 36 * 96)

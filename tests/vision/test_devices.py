@@ -126,3 +126,17 @@ def test_commands_that_run_networks_take_a_device(tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), PICTURE)
     result = CliRunner().invoke(app, ["dehaze", str(tmp_path / "a.png"), "-o", str(tmp_path / "o"), "--device", "cuda"])
     assert "no CUDA provider" in str(result.exception)
+
+
+def test_a_batch_that_fills_the_cores_runs_each_picture_on_one_thread(monkeypatch, tmp_path):
+    monkeypatch.setenv("SHIPLAB_THREADS", "2")
+    alone = load_network(BUNDLED / "aod.onnx")
+    expected = alone(PICTURE)[0]
+    assert list(alone._cpu_sessions) == [2]
+    assert all(np.allclose(outputs[0], expected, atol=1e-4) for outputs in alone.batch([PICTURE] * 3))
+    assert list(alone._cpu_sessions) == [2, 1]
+    copy = tmp_path / "copy.onnx"
+    copy.write_bytes(alone.path.read_bytes())
+    replaced = load_network(copy)
+    copy.write_text("another run's weights")
+    assert np.allclose(replaced.batch([PICTURE] * 2)[0][0], expected, atol=1e-4)
