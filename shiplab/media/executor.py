@@ -58,7 +58,7 @@ def _pool(threads: int, process_id: int) -> ThreadPoolExecutor:
     return pool
 
 
-def forked_pool(workers: int) -> ProcessPoolExecutor:
+def forked_pool(workers: int, initializer: Callable[[], None] | None = None) -> ProcessPoolExecutor:
     """Worker processes that inherit this one's memory.
 
     The pools' threads end first. A forked child frees what other threads kept for themselves, and would wait for ever
@@ -67,7 +67,7 @@ def forked_pool(workers: int) -> ProcessPoolExecutor:
     _pool.cache_clear()
     while _started:
         _started.pop().shutdown()
-    return ProcessPoolExecutor(workers, multiprocessing.get_context("fork"))
+    return ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), initializer)
 
 
 def _is_serial() -> bool:

@@ -33,7 +33,7 @@ class Hull:
     def deck(self, place: float) -> float:
         """The deck's height."""
         ends = max(2 * place - 1, 0) ** 2.5 + (0.25 if self.transom else 1) * max(1 - 2 * place, 0) ** 2.5
-        step = float(np.clip((place - self.forecastle_from) / 0.02, 0, 1))
+        step = float(min(max((place - self.forecastle_from) / 0.02, 0), 1))
         return self.freeboard * (1 + self.sheer * ends) + self.forecastle * step
 
     def width(self, place: float, rise: float = 1.0) -> float:
@@ -52,13 +52,14 @@ class Hull:
         overhang = min(self.rake * self.deck(1), 0.14 * self.length)
         counter = min(0.35 * self.freeboard, 0.02 * self.length) if self.transom else overhang
         port = np.empty((len(places), 10, 3))
-        for i, place in enumerate(places):
+        turns, rises = np.linspace(0, np.pi / 2, 5), np.linspace(0, 1, 5).tolist()
+        depths = [float(1 - 0.9 * self.bilge * (1 - np.cos(turn))) for turn in turns]
+        shares = [float(np.sin(turn) ** self.bilge) if turn else 0 for turn in turns]
+        for i, place in enumerate(places.tolist()):
             keel = self.draft * (1 - 0.85 * max(1 - place / 0.16, 0) ** 1.5) if self.transom else self.draft
-            for j, turn in enumerate(np.linspace(0, np.pi / 2, 5)):
-                z = -keel * (1 - 0.9 * self.bilge * (1 - np.cos(turn)))
-                port[i, j] = place, self.width(place, 0) / 2 * (np.sin(turn) ** self.bilge if j else 0), z
-            for j, rise in enumerate(np.linspace(0, 1, 5), 5):
-                port[i, j] = place, self.width(place, rise**1.5) / 2, rise * self.deck(place)
+            half_width, deck = self.width(place, 0) / 2, self.deck(place)
+            bottom = [(place, half_width * share, -keel * depth) for share, depth in zip(shares, depths, strict=True)]
+            port[i] = bottom + [(place, self.width(place, rise**1.5) / 2, rise * deck) for rise in rises]
         back = np.concatenate([np.full(5, 1.15), 1 - np.linspace(0, 1, 5) ** 1.3])
         stern, stem = -self.length / 2 + counter * back, self.length / 2 - overhang * back
         port[..., 0] = stern + port[..., 0] * (stem - stern)

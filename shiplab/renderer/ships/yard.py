@@ -1,6 +1,7 @@
 """Solid shapes, gathered into one coloured mesh."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -8,6 +9,23 @@ from shiplab.renderer.mesh import Finish, Surface
 
 Color = Sequence[float] | np.ndarray
 Point = Sequence[float] | np.ndarray
+
+
+@lru_cache(maxsize=256)
+def _stitches(count: int, points: int, closed: bool) -> np.ndarray:
+    """The faces that join `count` rings of this many points."""
+    index = np.arange(count * points).reshape(count, points)
+    grid = np.column_stack([index, index[:, 0]]) if closed else index
+    a, b, c, d = grid[:-1, :-1].ravel(), grid[:-1, 1:].ravel(), grid[1:, 1:].ravel(), grid[1:, :-1].ravel()
+    faces = [np.column_stack([a, b, c]), np.column_stack([a, c, d])]
+    for ring in (index[0, ::-1], index[-1]) if closed else ():
+        faces.append(np.column_stack([np.full(points - 2, ring[0]), ring[1:-1], ring[2:]]))
+    return np.concatenate(faces)
+
+
+def _cross(a: Point, b: Point) -> np.ndarray:
+    """`np.cross`, which takes twenty times as long on one pair."""
+    return np.array([a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]])
 
 
 class Yard:
@@ -22,14 +40,8 @@ class Yard:
     def skin(self, rings: np.ndarray, color: Color, finish: Finish = Finish.PLAIN, *, closed: bool = True) -> None:
         """Join rings (n, points, 3) by quads. `closed` also joins each ring's ends and caps the first and last."""
         count, points = rings.shape[:2]
-        index = np.arange(count * points).reshape(count, points) + self._count
-        grid = np.column_stack([index, index[:, 0]]) if closed else index
-        a, b, c, d = grid[:-1, :-1].ravel(), grid[:-1, 1:].ravel(), grid[1:, 1:].ravel(), grid[1:, :-1].ravel()
-        faces = [np.column_stack([a, b, c]), np.column_stack([a, c, d])]
-        for ring in (index[0, ::-1], index[-1]) if closed else ():
-            faces.append(np.column_stack([np.full(points - 2, ring[0]), ring[1:-1], ring[2:]]))
         self._vertices.append(rings.reshape(-1, 3))
-        self._faces.append(np.concatenate(faces))
+        self._faces.append(_stitches(count, points, closed) + self._count)
         self._looks.append((*color, finish))
         self._count += count * points
 
@@ -70,8 +82,8 @@ class Yard:
     def spar(self, start: Point, end: Point, thickness: float, color: Color, taper: float = 1.0) -> None:
         """A square rod between two points."""
         along = np.subtract(end, start)
-        side = np.cross(along, (0, 1, 0) if abs(along[1]) < 0.9 * np.linalg.norm(along) else (0, 0, 1))
-        side, other = (v * thickness / 2 / np.linalg.norm(v) for v in (side, np.cross(along, side)))
+        side = _cross(along, (0, 1, 0) if abs(along[1]) < 0.9 * np.linalg.norm(along) else (0, 0, 1))
+        side, other = (v * thickness / 2 / np.linalg.norm(v) for v in (side, _cross(along, side)))
         ring = np.array([-side - other, side - other, side + other, other - side])
         self.skin(np.array([ring + start, ring * taper + end]), color)
 
