@@ -62,7 +62,7 @@ event.register("numba:compile", Compiling(_Kernel))
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    return function if numba.config.DISABLE_JIT else _Kernel(function, _OPTIONS | options)  # type: ignore[return-value]
+    return function if numba.config.DISABLE_JIT else _Kernel(function, _OPTIONS | options)
 
 
 def kernel(function: Function) -> Function:

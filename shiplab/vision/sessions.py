@@ -5,6 +5,7 @@ import os
 import sys
 from contextlib import redirect_stdout
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -20,8 +21,7 @@ _CUDA_OPTIONS = {
     "use_tf32": "0",  # the default rounds products to ten bits
 }
 _PROBE = Path(__file__).parent / "weights" / "aod.onnx"
-# CUDA has no kernels for these, so their data would cross to the CPU and back at every layer.
-_INTEGER_OPERATORS = (b"MatMulInteger", b"ConvInteger", b"DynamicQuantize", b"QLinearConv", b"QLinearMatMul", b"QGemm")
+_INTEGER_OPERATORS = ("MatMulInteger", "ConvInteger", "DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul", "QGemm")
 
 
 def _runtime() -> ModuleType:
@@ -56,7 +56,7 @@ def _cuda_session(model: str | bytes, threads: int) -> Any:
     return session
 
 
-def first_line(error: Exception) -> str:
+def _first_line(error: Exception) -> str:
     """The gist of one of onnxruntime's long errors."""
     return str(error).strip().partition("\n")[0]
 
@@ -67,7 +67,7 @@ def _cuda_fault() -> str | None:
     if _CUDA not in _runtime().get_available_providers():
         return (
             "this ONNX Runtime has no CUDA provider. For an NVIDIA GPU, run: "
-            'pip uninstall onnxruntime && pip install "onnxruntime-gpu[cuda,cudnn]" onnx'
+            'pip uninstall -y onnxruntime && pip install "onnxruntime-gpu[cuda,cudnn]" onnx'
         )
     try:
         with redirect_stdout(sys.stderr):
@@ -75,9 +75,7 @@ def _cuda_fault() -> str | None:
         probe = _cuda_session(str(_PROBE), 1)
         probe.run(None, {probe.get_inputs()[0].name: np.zeros((1, 3, 32, 32), np.float32)})
     except Exception as error:
-        fault = f"ONNX Runtime cannot use a GPU ({first_line(error)}). Check the driver with nvidia-smi"
-        logging.getLogger("shiplab").debug(fault)
-        return fault
+        return f"ONNX Runtime cannot use a GPU ({_first_line(error)}). Check the driver with nvidia-smi"
     return None
 
 
@@ -93,21 +91,32 @@ def uses_cuda(device: str) -> bool:
 
 def leave_gpu(path: Path, device: str, error: Exception) -> None:
     """Say that a network goes to the CPU after failing on the GPU; or refuse, if the GPU was asked for."""
-    failure = f"{path}: failed on the GPU ({first_line(error)})."
+    failure = f"{path}: failed on the GPU ({_first_line(error)})."
     if device == "cuda":
         raise InputError(f"{failure} Pass --device cpu.") from error
     logging.getLogger("shiplab").warning("%s It runs on the CPU instead.", failure)
+
+
+def _gpu_model(path: Path) -> str | bytes | None:
+    """The file, or a copy in floats of one with integer layers. None if those cannot be rewritten."""
+    model = path.read_bytes()
+    if not any(name.encode() in model for name in _INTEGER_OPERATORS):
+        return str(path)
+    if not find_spec("onnx"):
+        logging.getLogger("shiplab").warning("%s stays on the CPU. For the GPU, run: pip install onnx", path.name)
+        return None
+    from shiplab.vision.gpu_graph import for_gpu
+
+    return for_gpu(model, _INTEGER_OPERATORS)
 
 
 def gpu_session(path: Path, threads: int, device: str) -> Any | None:
     """A session on the GPU, or None if this network is better left on the CPU."""
     if not uses_cuda(device):
         return None
-    model = path.read_bytes()
-    if any(name in model for name in _INTEGER_OPERATORS):
-        return None
     try:
-        return _cuda_session(str(path), threads)
+        model = _gpu_model(path)
+        return model and _cuda_session(model, threads)
     except Exception as error:
         cpu_session(path, threads)  # a broken file is not the GPU's fault
         leave_gpu(path, device, error)

@@ -9,6 +9,7 @@ import pytest
 from typer.main import get_command
 from typer.testing import CliRunner
 
+import shiplab
 from shiplab.cli.main import app
 from shiplab.errors import InputError
 from shiplab.media.devices import chosen_device, device
@@ -140,3 +141,52 @@ def test_a_batch_that_fills_the_cores_runs_each_picture_on_one_thread(monkeypatc
     replaced = load_network(copy)
     copy.write_text("another run's weights")
     assert np.allclose(replaced.batch([PICTURE] * 2)[0][0], expected, atol=1e-4)
+
+
+@pytest.fixture(scope="module")
+def photo(scene):
+    return scene[2].image
+
+
+@pytest.mark.parametrize("name", ["viewpoint.onnx", "detector.checker.onnx"])
+def test_integer_transformers_run_on_the_gpu_in_floats_and_in_batches(card, photo, name):
+    pytest.importorskip("onnx")
+    with device("cpu"):
+        on_cpu = load_network(BUNDLED / name)
+    on_gpu = load_network(BUNDLED / name)
+    _, channels, height, width = on_cpu.input.shape
+    crop = np.dstack([cv2.resize(photo, (width, height)), np.ones((height, width), np.uint8)])[..., :channels].copy()
+    crops = [crop, cv2.flip(crop, 1), cv2.blur(crop, (3, 3))]
+    together = on_gpu.batch(crops)
+    assert card.batches[-1] == 3
+    for one, outputs in zip(crops, together, strict=True):
+        for batched, single, rounded in zip(outputs, on_gpu(one), on_cpu(one), strict=True):
+            assert np.allclose(batched, single, atol=1e-3)
+            assert np.abs(single - rounded).mean() < 0.15 * np.abs(rounded).mean()
+
+
+def test_the_integer_detector_finds_the_same_ships_on_the_gpu(card, photo):
+    pytest.importorskip("onnx")
+    with device("cpu"):
+        expected = shiplab.detect(photo)
+    found = shiplab.detect(photo)
+    assert len(found) == len(expected) == 1
+    assert found[0].box_px == pytest.approx(expected[0].box_px, abs=0.01 * np.ptp(expected[0].box_px[::2]))
+
+
+def test_without_onnx_integer_networks_stay_on_the_cpu(card, monkeypatch, caplog):
+    monkeypatch.setattr(sessions, "find_spec", lambda name: None)
+    with device("cuda"):
+        assert not load_network(BUNDLED / "viewpoint.onnx").is_on_gpu
+    assert "pip install onnx" in caplog.text
+
+
+def test_byte_layers_give_the_same_levels_in_floats(card, photo):
+    pytest.importorskip("onnx")
+    with device("cpu"):
+        on_cpu = load_network(BUNDLED / "detector.onnx")
+    on_gpu = load_network(BUNDLED / "detector.onnx")
+    assert on_gpu.is_on_gpu
+    small = cv2.resize(photo, (384, 224))
+    for ours, theirs in zip(on_gpu(small), on_cpu(small), strict=True):
+        assert np.abs(ours - theirs).mean() < 0.05 * np.abs(theirs).mean()
