@@ -83,7 +83,7 @@ class _Recorder:
         self._monitor.observe(frame.picture, frame.time_s, None, frame.number)
 
     def save(self, path: Path) -> None:
-        tables = {str(n): np.column_stack([one.boxes, one.scores, one.features]) for n, one in self._found.items()}
+        tables = {str(n): np.c_[one.boxes, one.scores, one.features] for n, one in self._found.items()}
         with atomic(path) as partial, partial.open("wb") as file:
             np.savez(file, frames=self._frames, **tables)  # type: ignore[arg-type]
 

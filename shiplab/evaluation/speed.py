@@ -102,7 +102,7 @@ def _methods(clip: Clip, recalibrated: Camera | None, seed: int) -> dict[str, Me
 
 def _measure(clip: Clip, methods: Mapping[str, Method], theirs: Mapping[str, Answers]) -> _Measured:
     truth = Answers.read(clip.folder, ("gt.txt", "truth.csv"))
-    truths = [
+    truths: list[Row] = [
         clip.about | {"frame": frame, "ship": ship}
         | {f"true_{key}": truth.states[frame, ship][key] for key in ("speed_kn", "heading_deg")}
         for frame, ship in partners(truth, truth.boxes)

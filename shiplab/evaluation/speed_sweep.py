@@ -17,7 +17,8 @@ from shiplab.motion.paper import paper_motion
 from shiplab.pipelines.footage import Frame
 from shiplab.vision.detections import Detections
 
-STEPS_S = (1.0, 2.0, 5.0, 10.0, 15.0, 20.0, math.inf)
+_STEPS_S = (1.0, 2.0, 5.0, 10.0, 15.0, 20.0)
+_LONG_STEPS_S = (30.0, 45.0, 60.0, 120.0)  # longer than a built-in clip
 SHIP = "ship"
 TRUE_BOXES = "deepsort, true boxes"
 _TRACKERS = {
@@ -74,9 +75,9 @@ def sweep(clip: Clip, truth: Answers, recordings: Mapping[str, Recording]) -> Sp
             pairs = partners(truth, boxes_of(monitor.finish()))
             followed = np.array(list(pairs.values()), float)
             when_s = np.array([times_s.get(frame, math.nan) for frame, _ in pairs])
-            for step_s in STEPS_S:
+            for step_s in (*_STEPS_S, *_LONG_STEPS_S * (clip.haze is None), math.inf):
                 speeds_kn = np.full(len(pairs), math.nan)
-                for number in set(pairs.values()) & tracks.keys():
+                for number in tracks.keys() & set(pairs.values()):
                     if isinstance(motion := paper_motion(tracks[number], monitor.camera, step_s), Motion):
                         own = followed == number
                         speeds_kn[own] = np.interp(when_s[own], motion.times_s, motion.speed_kn)

@@ -68,7 +68,7 @@ class _Filter:
         self.missed = 0
 
 
-class _Stepped:
+class _Stepped(Tracker):
     """The papers count in frames; here a step is the mean time between them, so uneven ones predict rightly.
 
     A track outlives `patience` missed steps, and takes a box that overlaps it by `least_overlap`; both are as

@@ -39,7 +39,7 @@ def from_grids(outputs: Collection[np.ndarray], size: np.ndarray) -> tuple[np.nd
     boxes = []
     scores = []
     for grid, anchors, scale in zip(sorted(outputs, key=len, reverse=True), _ANCHORS_PX, _CENTRE_SCALES, strict=True):
-        cells = np.dstack(np.indices(grid.shape[:2])[::-1])[:, :, None]
+        cells = np.moveaxis(np.indices(grid.shape[:2])[::-1], 0, -1)[:, :, None]
         centres = (cells + 0.5 + scale * (expit(grid[..., :2]) - 0.5)) * size / grid.shape[1::-1]
         halves = anchors * np.exp(np.minimum(grid[..., 2:4], _MOST_LOG_SIZE)) / 2
         boxes.append(np.concatenate([centres - halves, centres + halves], -1).reshape(-1, 4))
