@@ -8,11 +8,20 @@ import numpy as np
 
 from shiplab.errors import InputError, import_extra
 from shiplab.formats.classes import Classes, ship_classes
+from shiplab.media.devices import chosen_device
 from shiplab.media.images import mask_box
 from shiplab.vision.detections import Detections
 from shiplab.vision.segmenter import Segment, Segmenter
 
 TORCHVISION_MODELS = {"ssd": "ssd300_vgg16", "faster-rcnn": "fasterrcnn_resnet50_fpn"}
+
+
+def _torch_device() -> str:
+    """Where `--device` puts a PyTorch model."""
+    has_gpu = import_extra("torch", "hub").cuda.is_available()
+    if chosen_device() == "cuda" and not has_gpu:
+        raise InputError("--device is 'cuda' but PyTorch finds no CUDA device. Pass --device cpu.")
+    return "cuda" if has_gpu and chosen_device() != "cpu" else "cpu"
 
 
 def _pretrained(name: str, processor: str, model: str) -> tuple[Any, Any]:
@@ -32,8 +41,9 @@ def _pretrained(name: str, processor: str, model: str) -> tuple[Any, Any]:
 
 def _ships(result: dict[str, Any], classes: list[int], least_score: float) -> Detections:
     """From corner-origin boxes with labels, as transformers and torchvision both give them."""
-    found = Detections(result["boxes"].numpy().astype(float) - 0.5, result["scores"].numpy().astype(float))
-    wanted = (found.scores >= least_score) & np.isin(result["labels"].numpy(), classes)
+    boxes, scores, labels = (result[key].cpu().numpy() for key in ("boxes", "scores", "labels"))
+    found = Detections(boxes.astype(float) - 0.5, scores.astype(float))
+    wanted = (found.scores >= least_score) & np.isin(labels, classes)
     return found.select(np.flatnonzero(wanted)[np.argsort(-found.scores[wanted], kind="stable")])
 
 
@@ -42,6 +52,7 @@ class SamSegmenter:
 
     def __init__(self, name: str, finder: Segmenter) -> None:
         (self._processor, self._model), self._finder = _pretrained(name, "Sam2Processor", "Sam2Model"), finder
+        self._model.to(_torch_device())
         self._one_at_a_time = threading.Lock()
 
     def __call__(self, image: np.ndarray) -> list[Segment]:
@@ -54,9 +65,9 @@ class SamSegmenter:
         prompts = [(np.add(box, 0.5) + (segment.left, segment.top) * 2).tolist() for segment, box in found]
         with self._one_at_a_time, torch.no_grad():
             inputs = self._processor(images=image, input_boxes=[prompts], return_tensors="pt")
-            masks = self._model(**inputs, multimask_output=False).pred_masks
+            masks = self._model(**inputs.to(self._model.device), multimask_output=False).pred_masks
             logits = self._processor.post_process_masks(masks, inputs["original_sizes"], binarize=False)[0][:, 0]
-        coverages = (255 * logits.sigmoid()).round().byte().numpy()
+        coverages = (255 * logits.sigmoid()).round().byte().cpu().numpy()
         return [Segment(coverage[s.window], s.left, s.top) for coverage, (s, _) in zip(coverages, found, strict=True)]
 
 
@@ -66,13 +77,14 @@ class HubDetector:
     def __init__(self, name: str, classes: Classes = None) -> None:
         self.processor, self.model = _pretrained(name, "AutoImageProcessor", "AutoModelForObjectDetection")
         self._classes = ship_classes(self.model.config.id2label, classes, name)
+        self._device = _torch_device()
 
     def __call__(self, image: np.ndarray, least_score: float) -> Detections:
         """The ships in an RGB uint8 image that score at least this, the surest first."""
         import torch
 
         with torch.no_grad():
-            outputs = self.model(**self.processor(images=image, return_tensors="pt"))
+            outputs = self.model.to(self._device)(**self.processor(images=image, return_tensors="pt").to(self._device))
         result = self.processor.post_process_object_detection(outputs, threshold=0, target_sizes=[image.shape[:2]])[0]
         return _ships(result, self._classes, least_score)
 
@@ -89,6 +101,8 @@ class TorchvisionDetector:
             raise InputError(
                 f"--detector {name}: its weights cannot be downloaded from {weights.url} ({error})."
             ) from error
+        self._device = _torch_device()
+        self._model.to(self._device)
         self._classes = ship_classes(dict(enumerate(weights.meta["categories"])), classes, name)
 
     def __call__(self, image: np.ndarray, least_score: float) -> Detections:
@@ -96,4 +110,5 @@ class TorchvisionDetector:
         import torch
 
         with torch.no_grad():
-            return _ships(self._model([torch.from_numpy(image).permute(2, 0, 1) / 255])[0], self._classes, least_score)
+            picture = torch.from_numpy(image).to(self._device).permute(2, 0, 1) / 255
+            return _ships(self._model([picture])[0], self._classes, least_score)
