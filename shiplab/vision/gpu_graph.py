@@ -3,7 +3,7 @@
 ONNX Runtime's CUDA provider has no kernels for integer layers, so their data would cross to the CPU and back at each.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 import numpy as np
 import onnx
@@ -37,36 +37,55 @@ class _Graph:
         self._graph.CopyFrom(helper.make_graph(nodes, self._graph.name, self._graph.input, self._graph.output, weights))
 
 
-def _static_layer(node: NodeProto, graph: _Graph) -> Iterator[NodeProto]:
-    """Bytes in and out, with floats between. Each tensor comes as three inputs: itself, its step and its zero."""
-    name = node.output[0]
-    given = list(node.input)
-    operands = [f"{name}/first"]
-    yield helper.make_node("DequantizeLinear", given[:3], operands[:1])
-    if node.op_type == "QLinearConv":
-        whole, steps, zeros = (graph[one].astype(np.float32) for one in given[3:6])
-        weights = (whole - zeros.reshape(-1, 1, 1, 1)) * steps.reshape(-1, 1, 1, 1)
-        operands.append(graph.store(f"{name}/weights", weights))
-        for bias in given[8:]:
-            operands.append(graph.store(f"{name}/bias", graph[bias].astype(np.float32) * steps * graph[given[1]]))
-        layer = helper.make_node("Conv", operands, [f"{name}/float"])
-        layer.attribute.extend(node.attribute)
-        yield layer
-    else:
-        if len(given) > 5:
-            operands.append(f"{name}/second")
-            yield helper.make_node("DequantizeLinear", given[3:6], operands[1:])
-        yield helper.make_node(_FLOAT_KINDS[node.op_type], operands, [f"{name}/float"])
-    yield helper.make_node("QuantizeLinear", [f"{name}/float", *given[:8][-2:]], [name])
+def _convolution(node: NodeProto, graph: _Graph, given: str, output: str) -> NodeProto:
+    whole, steps, zeros = (graph[name].astype(np.float32) for name in node.input[3:6])
+    weights = (whole - zeros.reshape(-1, 1, 1, 1)) * steps.reshape(-1, 1, 1, 1)
+    bias = graph[node.input[8]].astype(np.float32) * steps * graph[node.input[1]]
+    stored = [graph.store(f"{output}/weights", weights), graph.store(f"{output}/bias", bias)]
+    layer = helper.make_node("Conv", [given, *stored], [output])
+    layer.attribute.extend(node.attribute)
+    return layer
 
 
-def _is_static_layer(node: NodeProto, graph: _Graph) -> bool:
-    if node.op_type == "QLinearConv":
-        return all(name in graph for name in node.input[1:]) and graph[node.input[3]].ndim == 4
-    return node.op_type in _FLOAT_KINDS and not any(one.name == "channels_last" and one.i for one in node.attribute)
+def _limited(given: str, step: str, zero: str, output: str, graph: _Graph) -> NodeProto:
+    """What bytes do besides rounding: they keep to a range, which also serves as a layer's ReLU."""
+    limits = (np.array([0, 255], np.float32) - graph[zero]) * graph[step]
+    stored = [graph.store(f"{output}/limit{end}", np.array(limit)) for end, limit in enumerate(limits)]
+    return helper.make_node("Clip", [given, *stored], [output])
 
 
-def _in_floats(network: onnx.GraphProto) -> None:
+def _unround_bytes(network: onnx.GraphProto) -> None:
+    """Let each tensor of bytes from shiplab's quantiser hold the values that it stands for.
+
+    A layer is given each such tensor as three inputs: itself, its step and its zero. The picture stays in bytes.
+    """
+    graph = _Graph(network)
+    unrounded: set[str] = set()
+    nodes: list[NodeProto] = []
+    for node in network.node:
+        kind, given, output = node.op_type, list(node.input), node.output[0]
+        plain = f"{output}/plain"
+        if kind == "QuantizeLinear":
+            nodes.append(_limited(given[0], given[1], given[2], output, graph))
+        elif kind == "DequantizeLinear" and given[0] in unrounded:
+            nodes.append(helper.make_node("Identity", given[:1], [output]))
+        elif kind == "QLinearConv":
+            if given[0] not in unrounded:
+                nodes.append(helper.make_node("DequantizeLinear", given[:3], [f"{output}/given"]))
+                given[0] = nodes[-1].output[0]
+            nodes += [_convolution(node, graph, given[0], plain), _limited(plain, given[6], given[7], output, graph)]
+        elif kind in _FLOAT_KINDS:
+            nodes.append(helper.make_node(_FLOAT_KINDS[kind], given[:-2:3], [plain]))
+            nodes.append(_limited(plain, given[-2], given[-1], output, graph))
+        else:
+            nodes.append(node)
+        if nodes[-1].op_type == "Clip" or (kind == "Resize" and given[0] in unrounded):
+            unrounded.add(output)
+    graph.set_nodes(nodes)
+
+
+def _unround_products(network: onnx.GraphProto) -> None:
+    """Undo `quantize_dynamic`, whose products round their inputs as they run."""
     graph = _Graph(network)
     rounders = {node.output[0]: node for node in network.node if node.op_type == "DynamicQuantizeLinear"}
     for node in network.node:  # a rounding may go only if all that reads its bytes is a product with fixed weights
@@ -82,7 +101,7 @@ def _in_floats(network: onnx.GraphProto) -> None:
             operands = [rounders[node.input[0]].input[0], graph.store(f"{node.output[0]}/weights", weights)]
             nodes.append(helper.make_node("MatMul", operands, node.output))
         else:
-            nodes += _static_layer(node, graph) if _is_static_layer(node, graph) else [node]
+            nodes.append(node)
     graph.set_nodes(nodes)
 
 
@@ -112,11 +131,13 @@ def for_gpu(model: bytes, unwanted: Collection[str]) -> bytes | None:
     One of shiplab's that judges crops also takes batches.
     """
     network = onnx.load_from_string(model)
-    _in_floats(network.graph)
+    kind = next((note.value for note in network.metadata_props if note.key == "shiplab"), None)
+    _unround_products(network.graph)
+    if kind:
+        _unround_bytes(network.graph)
     if any(node.op_type in unwanted for node in network.graph.node):
         return None
-    notes = {note.key: note.value for note in network.metadata_props}
     has_tokens = any("cls_token" in tensor.name for tensor in network.graph.initializer)
-    if notes.get("shiplab") in ("viewpoint", "checker") and has_tokens:
+    if kind in ("viewpoint", "checker") and has_tokens:
         _open_batch(network.graph)
     return network.SerializeToString()

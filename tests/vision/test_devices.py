@@ -181,12 +181,15 @@ def test_without_onnx_integer_networks_stay_on_the_cpu(card, monkeypatch, caplog
     assert "pip install onnx" in caplog.text
 
 
-def test_byte_layers_give_the_same_levels_in_floats(card, photo):
+def test_byte_layers_in_floats_differ_only_by_their_rounding(card, photo):
     pytest.importorskip("onnx")
     with device("cpu"):
         on_cpu = load_network(BUNDLED / "detector.onnx")
     on_gpu = load_network(BUNDLED / "detector.onnx")
     assert on_gpu.is_on_gpu
     small = cv2.resize(photo, (384, 224))
-    for ours, theirs in zip(on_gpu(small), on_cpu(small), strict=True):
-        assert np.abs(ours - theirs).mean() < 0.05 * np.abs(theirs).mean()
+    nudged = small.copy()
+    nudged[::7, ::7] ^= 1
+    for ours, theirs, moved in zip(on_gpu(small), on_cpu(small), on_cpu(nudged), strict=True):
+        rounding = np.abs(moved - theirs).mean()  # the least change makes the bytes round another way
+        assert np.abs(ours - theirs).mean() < 1.5 * rounding
