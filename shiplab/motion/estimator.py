@@ -16,6 +16,7 @@ from shiplab.motion.fit import hull_motion
 from shiplab.motion.heading import appearance_headings
 from shiplab.motion.paper import paper_motion
 from shiplab.motion.states import Estimate, site_of
+from shiplab.motion.waterline import with_waterline
 from shiplab.tracking.observations import Track
 
 METHODS = ("hull", "paper")
@@ -91,6 +92,8 @@ class Estimator:
         estimates = dict.fromkeys(wanted, Estimate("camera_moved"))
         for number, motion in motions.items():
             path = motion if isinstance(motion, Motion) else None
-            headings = (path and path.headings) or appearance_headings(placed[number], camera, path)
+            headings = path and path.headings
+            if not headings and (headings := appearance_headings(placed[number], camera, path)):
+                headings = with_waterline(headings, placed[number], refined)
             estimates[number] = Estimate(motion, headings, ships.get(number), self._method == "paper")
         return estimates
