@@ -14,6 +14,7 @@ from shiplab.geometry.camera_file import camera_table
 from shiplab.media.executor import run
 from shiplab.media.files import PathLike, claim_run, expand, read_json, write_json
 from shiplab.media.images import write_image
+from shiplab.media.processes import run_apart
 from shiplab.renderer.intake import as_mesh
 from shiplab.renderer.mesh import ShipMesh
 from shiplab.renderer.mesh_files import MESH_SUFFIXES
@@ -125,7 +126,8 @@ def dataset(
         (path for index in range(count) for path in files_of(index)[: 4 if format == "yolo" else 2]),
     )
     with claim_run("dataset", folder, "dataset.json", settings, outputs, leftovers=_ALL_FILES, force=force):
-        entries = run(scene, range(count), "Rendering scenes")
+        # Building ships and shores is Python, which threads would take turns at. Mitsuba has threads of its own.
+        entries = (run if backend == "mitsuba" else run_apart)(scene, range(count), "Rendering scenes")
         if format == "yolo" and not (folder / "data.yaml").exists():
             write_yolo_index(folder)
         for split, part in splits.items():
