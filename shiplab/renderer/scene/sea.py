@@ -1,7 +1,8 @@
 """The sea: rays marched over the waves, lit by the sky they reflect.
 
-A row of pixels goes through each stage together. One pixel's stages form a long chain, so working across the row is
-what lets the processor overlap and vectorise them.
+A row of rays goes through each stage together. One ray's stages form a long chain, so working across the row is
+what lets the processor overlap and vectorise them. Rays are farther apart where ripples are so near that they
+are blurs, and the pixels between are blended.
 """
 
 import math
@@ -9,14 +10,17 @@ import math
 import numpy as np
 
 from shiplab.compiled import inline, kernel
-from shiplab.renderer.scene.texture import apply, clamp, color_at, dot, fade, mix, mix3, put, times
-from shiplab.renderer.scene.waves import Waves, ripple_at, steepness, surface_m, swell_m
+from shiplab.renderer.scene.sky import SKY_TABLE_PX
+from shiplab.renderer.scene.texture import apply, clamp, dot, fade, mix, mix3, times
+from shiplab.renderer.scene.waves import FINEST_RIPPLE, Waves, ripple_at, steepness, surface_m, swell_m
 from shiplab.renderer.scene.weather import Weather
 
-# Rows of the scratch table, which has a column for each pixel.
+# Rows of the scratch table, which has a column for each ray.
 _X, _Y, _Z, _COVER, _DISTANCE, _FARTHEST, _BEFORE, _GAP, _ALONG, _ACROSS, _CHOP, _RISE, _FOAM = range(13)
-_MIRROR, _TILT, _BOUNCE, _GLITTER, _CLEAR, _ROWS = range(13, 19)
-_WIDTH = 64  # a fixed width tells the compiler that the rows do not overlap
+_MIRROR, _TILT, _BOUNCE, _GLITTER, _CLEAR, _RED, _GREEN, _BLUE, _ROWS = range(13, 22)
+_WIDTH = 32  # a fixed width tells the compiler that the rows do not overlap
+_WIDEST_STRIDE = 8  # pixels between rays
+SEA_BAND = _WIDEST_STRIDE * (_WIDTH - 1)  # the columns that one call paints
 
 
 @inline
@@ -27,11 +31,18 @@ def _reach(height_m: float, down: float, curvature: float) -> float:
 
 @inline
 def _aim(
-    s: np.ndarray, to_ray: np.ndarray, row: int, start: int, waves: Waves, curvature: float, pixel_rad: float
+    s: np.ndarray,
+    to_ray: np.ndarray,
+    row: int,
+    start: int,
+    stride: int,
+    waves: Waves,
+    curvature: float,
+    pixel_rad: float,
 ) -> None:
     """Each ray, how much of its pixel is sea, and the stretch of it that lies among the waves."""
     dip, eye_m = math.sqrt(2 * curvature * waves.eye_m), waves.eye_m
-    first, step = apply(to_ray, start, row, 1.0), apply(to_ray, 1.0, 0.0, 0.0)
+    first, step = apply(to_ray, start, row, 1.0), apply(to_ray, stride, 0.0, 0.0)
     for i in range(_WIDTH):
         ray = (first[0] + i * step[0], first[1] + i * step[1], first[2] + i * step[2])
         x, y, z = times(ray, 1 / math.sqrt(dot(ray, ray)))
@@ -98,48 +109,81 @@ def _reflect(s: np.ndarray, weather: Weather, waves: Waves) -> None:
         s[_CLEAR, i] = fade(weather.haze_per_m * s[_DISTANCE, i])
 
 
-@kernel
-def paint_sea(
-    image: np.ndarray, water: np.ndarray, to_ray: np.ndarray, weather: Weather, waves: Waves, sky: np.ndarray,
-    noise: np.ndarray, curvature: float, start: int, stop: int,
-) -> None:  # fmt: skip
-    """Paint columns of sea over an image of the sky, from the bottom up.
-
-    `water` (3, rows, columns) gets each pixel's distance, its tilt towards the camera and the share it reflects.
-    """
-    pixel_rad = math.sqrt(to_ray[0, 1] ** 2 + to_ray[1, 1] ** 2 + to_ray[2, 1] ** 2)
+@inline
+def _color(s: np.ndarray, weather: Weather, sky: np.ndarray, start: int, stride: int) -> None:
+    """Each ray's displayed colour, from 0 to 255."""
     deep = (weather.water[0] ** 2, weather.water[1] ** 2, weather.water[2] ** 2)
     foam, glint = times(mix3(weather.skylight, weather.sunlight, 0.35), 1.45), times(weather.sunlight, 2.0)
+    for i in range(_WIDTH):
+        at, step = np.uint64(min((start + i * stride) // SKY_TABLE_PX, len(sky) - 1)), np.uint64(s[_BOUNCE, i])
+        s[_RED, i], s[_GREEN, i], s[_BLUE, i] = sky[at, step, 0], sky[at, step, 1], sky[at, step, 2]
+    for i in range(_WIDTH):
+        light = mix3(times(deep, 1 + 0.12 * s[_RISE, i]), (s[_RED, i], s[_GREEN, i], s[_BLUE, i]), s[_MIRROR, i])
+        r, g, b = mix3(mix3(light, glint, s[_GLITTER, i]), foam, s[_FOAM, i])
+        r, g, b = mix3(weather.horizon, (math.sqrt(r), math.sqrt(g), math.sqrt(b)), s[_CLEAR, i])
+        s[_RED, i], s[_GREEN, i], s[_BLUE, i] = 255 * clamp(r) + 0.5, 255 * clamp(g) + 0.5, 255 * clamp(b) + 0.5
+
+
+@inline
+def _spread(
+    s: np.ndarray, colors: np.ndarray, distances: np.ndarray, water: np.ndarray, start: int, stop: int, stride: int
+) -> None:
+    """Blend the rays' colours across a row's pixels, over the sky at the horizon."""
+    per_px = 1 / stride
+    for i in range((stop - start + stride - 1) // stride):
+        color, following = (s[_RED, i], s[_GREEN, i], s[_BLUE, i]), (s[_RED, i + 1], s[_GREEN, i + 1], s[_BLUE, i + 1])
+        cover, first = s[_COVER, i], start + i * stride
+        distance = np.float32(s[_DISTANCE, i] if cover > 0.5 else np.inf)
+        tilt, mirror = np.float32(s[_TILT, i]), np.float32(s[_MIRROR, i])
+        for step in range(min(stride, stop - first)):
+            column, blended = np.uint64(first + step), mix3(color, following, step * per_px)
+            if cover < 1:
+                behind = (colors[column, 0] + 0.5, colors[column, 1] + 0.5, colors[column, 2] + 0.5)
+                blended = mix3(behind, blended, cover)
+            colors[column, 0], colors[column, 1] = np.int32(blended[0]), np.int32(blended[1])
+            colors[column, 2], distances[column] = np.int32(blended[2]), distance
+            half = np.uint64(column >> np.uint64(1))
+            water[half, 0], water[half, 1] = tilt, mirror
+
+
+@kernel
+def paint_sea(
+    image: np.ndarray, distance_m: np.ndarray, water: np.ndarray, to_ray: np.ndarray, weather: Weather, waves: Waves,
+    sky: np.ndarray, noise: np.ndarray, curvature: float, across: int, down: int, start: int, stop: int,
+) -> None:  # fmt: skip
+    """Paint up to SEA_BAND columns of sea over an image of the sky, from the bottom up, and give each pixel a distance.
+
+    Rays are at least `across` and `down` pixels apart. `water` (rows, half the columns, 2) gets the sea's tilt towards
+    the camera and the share of light that it reflects.
+    """
+    pixel_rad = down * math.sqrt(to_ray[0, 1] ** 2 + to_ray[1, 1] ** 2 + to_ray[2, 1] ** 2)
     s, active = np.zeros((_ROWS, _WIDTH)), np.empty(_WIDTH, np.uint64)
-    for left in range(start, stop, _WIDTH):
-        s[_DISTANCE] = 0
-        for row in range(len(image) - 1, -1, -1):
-            if min(apply(to_ray, left, row, 1.0)[2], apply(to_ray, left + _WIDTH, row, 1.0)[2]) > pixel_rad:
-                continue
-            _aim(s, to_ray, row, left, waves, curvature, pixel_rad)
+    reached, stride = np.zeros(SEA_BAND + 1), across  # how far the ray below each column got
+    for row in range(len(image) - 1, -1, -down):
+        if min(apply(to_ray, start, row, 1.0)[2], apply(to_ray, stop, row, 1.0)[2]) > pixel_rad:
+            for skipped in range(max(row - down + 1, 0), row + 1):
+                distance_m[skipped, start:stop] = np.inf
+            continue
+        farthest = 0.0
+        for left in range(start, stop, stride * (_WIDTH - 1)):
+            for i in range(_WIDTH):
+                s[_DISTANCE, i] = reached[left - start + i * stride]
+            _aim(s, to_ray, row, left, stride, waves, curvature, pixel_rad)
             _march(s, active, waves, curvature)
+            for i in range(_WIDTH - 1):
+                farthest = max(farthest, s[_DISTANCE, i])
+                reached[left - start + i * stride] = s[_DISTANCE, i]
+                for between in range(across, stride, across):
+                    reached[left - start + i * stride + between] = min(s[_DISTANCE, i], s[_DISTANCE, i + 1])
+            if left + stride * (_WIDTH - 1) >= stop:
+                reached[left - start + stride * (_WIDTH - 1)] = s[_DISTANCE, _WIDTH - 1]
             _ripple(s, weather, waves, noise, pixel_rad)
             _reflect(s, weather, waves)
-            for i in range(min(_WIDTH, stop - left)):
-                column, step = np.uint64(left + i), np.uint64(s[_BOUNCE, i])
-                at = np.uint64(column >> np.uint64(3))
-                light = mix3(
-                    times(deep, 1 + 0.12 * s[_RISE, i]),
-                    (sky[at, step, 0], sky[at, step, 1], sky[at, step, 2]),
-                    s[_MIRROR, i],
-                )
-                r, g, b = mix3(mix3(light, glint, s[_GLITTER, i]), foam, s[_FOAM, i])
-                color = mix3(
-                    weather.horizon,
-                    (np.sqrt(np.float32(r)), np.sqrt(np.float32(g)), np.sqrt(np.float32(b))),
-                    s[_CLEAR, i],
-                )
-                put(
-                    image,
-                    row,
-                    column,
-                    color if s[_COVER, i] == 1 else mix3(color_at(image, row, column), color, s[_COVER, i]),
-                )
-                if s[_COVER, i] > 0.5:
-                    water[0, row, column], water[1, row, column] = s[_DISTANCE, i], s[_TILT, i]
-                    water[2, row, column] = s[_MIRROR, i]
+            _color(s, weather, sky, left, stride)
+            for line in range(max(row - down + 1, 0), row + 1):
+                right = min(left + stride * (_WIDTH - 1), stop)
+                _spread(s, image[line], distance_m[line], water[line], left, right, stride)
+        finest_px = down / (farthest * pixel_rad * FINEST_RIPPLE * waves.texels_per_m)
+        stride = across
+        while stride < min(_WIDEST_STRIDE, 4 * across) and stride < finest_px * across / 2:
+            stride *= 2

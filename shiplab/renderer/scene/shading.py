@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shiplab.compiled import inline, kernel
-from shiplab.renderer.raster import rasterize, sample_offset
+from shiplab.renderer.raster import sample_offset
 from shiplab.renderer.scene.paintwork import blend, paint_at, sprayed, weights_at
 from shiplab.renderer.scene.solid import NORMALS, Solid
 from shiplab.renderer.scene.texture import apply, clamp, color_at, dot, fade, mix, mix3, moved, put, times
@@ -67,6 +67,12 @@ def _light(weather: Weather, paint: Triple, sky: float, sun: float, shine: float
 
 
 @inline
+def wet_band_m(sigma_m: float, spray_m: float) -> float:
+    """How far above and below its mean level the water may reach on a hull."""
+    return 3.5 * sigma_m + 2 * spray_m + 1e-9
+
+
+@inline
 def is_hidden(owner: int, behind_m: float, distance_m: float, sea_hides: bool) -> bool:
     """Whether what a pixel already shows is in front. Sea distances are coarse, so only a clearly nearer crest is."""
     return behind_m < distance_m if owner else sea_hides and behind_m < 0.9 * distance_m
@@ -75,10 +81,10 @@ def is_hidden(owner: int, behind_m: float, distance_m: float, sea_hides: bool) -
 @kernel
 def draw_solid(
     canvas: Canvas, solid: Solid, view: View, weather: Weather, waves: Waves, noise: np.ndarray, owner: int,
-    sea_hides: bool, samples: int, left: int, top: int, width: int, height: int,
+    sea_hides: bool, found: np.ndarray, nearness: np.ndarray, samples: int, left: int, top: int,
 ) -> int:  # fmt: skip
-    """Draw a window of the solid. Returns how many pixels it would own if no other solid stood in front."""
-    found, nearness = rasterize(view.points, view.faces, left, top, width, height, samples)
+    """Shade a rasterised window. Returns how many pixels the solid would own if no other stood in front."""
+    width, height = found.shape[1], len(found) // samples
     image, distances, owners = canvas
     table, textures, marks, skyline, to_skyline = (
         solid.table,
@@ -97,7 +103,7 @@ def draw_solid(
     )
     pixel_rad = math.sqrt(to_ray[0, 0] ** 2 + to_ray[1, 0] ** 2 + to_ray[2, 0] ** 2)
     offsets = np.array([sample_offset(k, samples) for k in range(samples)])
-    wet_m, middle, whole = 3.5 * waves.sigma_m + 2 * view.spray_m + 1e-9, samples // 2, 0
+    wet_m, middle, whole = wet_band_m(waves.sigma_m, view.spray_m), samples // 2, 0
     for row in range(top, top + height):
         first = (row - top) * samples
         for column in range(left, left + width):
@@ -122,6 +128,8 @@ def draw_solid(
                 pixel_m = distance * pixel_rad
                 dry = above > wet_m + 2 * pixel_m
                 if not dry:
+                    if uniform and above < -wet_m - 2 * pixel_m:
+                        break
                     if above < -wet_m:
                         continue
                     above -= surface_m(waves, east, north, distance)

@@ -8,6 +8,8 @@ from shiplab.compiled import kernel
 from shiplab.renderer.scene.texture import apply, clamp, dot, fade, mix3, noise_at, put, times
 from shiplab.renderer.scene.weather import Weather
 
+SKY_TABLE_PX = 16
+
 
 @kernel
 def sky_color(
@@ -48,10 +50,10 @@ def paint_sky(
 
 @kernel
 def sky_table(weather: Weather, noise: np.ndarray, to_ray: np.ndarray, columns: int, middle_row: float) -> np.ndarray:
-    """What water reflects: linear light for each eighth image column, at 128 steps of a ray's upward part."""
-    table = np.empty((columns // 8 + 1, 128, 3), np.float32)
+    """What water reflects: linear light for every SKY_TABLE_PX columns, at 128 steps of a ray's upward part."""
+    table = np.empty((columns // SKY_TABLE_PX + 1, 128, 3), np.float32)
     for column in range(len(table)):
-        x, y, _ = apply(to_ray, 8.0 * column, middle_row, 1.0)
+        x, y, _ = apply(to_ray, 1.0 * SKY_TABLE_PX * column, middle_row, 1.0)
         for step in range(128):
             up = step / 128
             level = math.sqrt((1 - up * up) / (x * x + y * y + 1e-12))

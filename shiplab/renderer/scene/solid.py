@@ -42,6 +42,7 @@ class Solid(NamedTuple):
     markings: Markings
     half_length_m: float
     half_beam_m: float
+    bounds: np.ndarray  # the lowest and the highest corner
 
     @classmethod
     def of(cls, mesh: ShipMesh, seed: int = 0) -> "Solid":
@@ -68,7 +69,18 @@ class Solid(NamedTuple):
         skyline = cv2.GaussianBlur(np.maximum(heights, 0), (0, 0), 3)
         textures = np.zeros((1, 1, 1, 3), np.uint8) if surface.textures is None else surface.textures
         markings = _markings(mesh, deck, surface, rng)
-        return cls(vertices, faces, table, textures, skyline, to_skyline, markings, mesh.length_m / 2, mesh.beam_m / 2)
+        return cls(
+            vertices,
+            faces,
+            table,
+            textures,
+            skyline,
+            to_skyline,
+            markings,
+            mesh.length_m / 2,
+            mesh.beam_m / 2,
+            mesh.bounds,
+        )
 
 
 def _corner_normals(faces: np.ndarray, flat: np.ndarray) -> np.ndarray:

@@ -13,15 +13,15 @@ from shiplab.geometry import lens
 from shiplab.geometry.camera import Camera
 from shiplab.geometry.sea import CURVATURE_PER_M
 from shiplab.media.executor import in_bands
-from shiplab.renderer.scene.enlarge import enlarge, enlarge_nearest
+from shiplab.renderer.raster import rasterize
 from shiplab.renderer.scene.frame import Frame, Placed, finished, surfaces_of
-from shiplab.renderer.scene.sea import paint_sea
+from shiplab.renderer.scene.sea import SEA_BAND, paint_sea
 from shiplab.renderer.scene.shading import Canvas, View, draw_solid
 from shiplab.renderer.scene.sky import paint_sky, sky_table
 from shiplab.renderer.scene.solid import Solid
 from shiplab.renderer.scene.texture import fractal
-from shiplab.renderer.scene.viewing import shadow_map, to_rays, view_of, window_of
-from shiplab.renderer.scene.wash import draw_reflection, lay_wake
+from shiplab.renderer.scene.viewing import dry_window, shadow_map, to_rays, view_of, window_of
+from shiplab.renderer.scene.wash import REFLECTION_SHRINK, draw_reflection, lay_wake
 from shiplab.renderer.scene.waves import Waves, waves_at
 from shiplab.renderer.scene.weather import Weather
 
@@ -37,7 +37,7 @@ class _Quality:
 
 
 QUALITIES = {
-    "draft": _Quality((3, 2), 6, 1, 256),
+    "draft": _Quality((4, 2), 6, 1, 256),
     "standard": _Quality((2, 1), 4, 5, 640),
     "high": _Quality((1, 1), 2, 13, 1536),
 }
@@ -89,15 +89,12 @@ class Stage:
         self.camera = camera = lens.pinhole_for(camera)[0] if self._lens else camera
         self.weather, self._scenery, self._quality, self._painter = weather, scenery, QUALITIES[quality], painter
         self._curvature, self._video = CURVATURE_PER_M * curved, video
-        (width, height), (across, down), coarse = camera.image_size, self._quality.sea_shrink, self._quality.sky_shrink
-        self._sea_camera = camera.resized((-(-width // across), -(-height // down)))
+        (width, height), coarse = camera.image_size, self._quality.sky_shrink
         sky = np.empty((-(-height // coarse), -(-width // coarse), 3), np.uint8)
         to_ray = to_rays(camera.resized((sky.shape[1], sky.shape[0])))
         in_bands(lambda start, stop: paint_sky(sky, to_ray, weather, fractal(), start, stop), len(sky), 32)
-        self._sky = enlarge(sky, self._sea_camera.image_size)
-        self._reflected = sky_table(
-            weather, fractal(), to_rays(self._sea_camera), self._sky.shape[1], len(self._sky) / 2
-        )
+        self._sky = cv2.resize(sky, camera.image_size)
+        self._reflected = sky_table(weather, fractal(), to_rays(camera), width, height / 2)
         self._keyframes: dict[int, tuple[Canvas, np.ndarray, Waves]] = {}
         self._shadows: dict[int, tuple[Solid, tuple[float, ...], tuple[np.ndarray, np.ndarray]]] = {}
 
@@ -123,14 +120,12 @@ class Stage:
         return finished(canvas, visibility, surfaces, self._lens)
 
     def _backdrop(self, time_s: float) -> tuple[Canvas, np.ndarray, Waves]:
-        waves, image = waves_at(self.weather, time_s, self.camera.height_m), self._sky.copy()
-        water = np.zeros((3, *image.shape[:2]), np.float32)
-        water[0] = np.inf
-        fixed = (to_rays(self._sea_camera), self.weather, waves, self._reflected, fractal(), self._curvature)
-        in_bands(lambda start, stop: paint_sea(image, water, *fixed, start, stop), image.shape[1], 64)
-        size = self.camera.image_size
-        distance = enlarge_nearest(water[0], *size)
-        canvas = Canvas(enlarge(image, size), distance, np.zeros(size[::-1], np.int16))
+        (width, height), waves = self.camera.image_size, waves_at(self.weather, time_s, self.camera.height_m)
+        canvas = Canvas(self._sky.copy(), np.empty((height, width), np.float32), np.zeros((height, width), np.int16))
+        water = np.empty((height, width // 2 + 1, 2), np.float32)
+        fixed = (canvas.image, canvas.distance_m, water, to_rays(self.camera), self.weather, waves, self._reflected)
+        how = (fractal(), self._curvature, *self._quality.sea_shrink)
+        in_bands(lambda start, stop: paint_sea(*fixed, *how, start, stop), width, SEA_BAND)
         self._draw(canvas, water, waves, [(-1, placed) for placed in self._scenery], time_s)
         return canvas, water, waves
 
@@ -149,7 +144,7 @@ class Stage:
             if placed.has_wake:
                 lay_wake(canvas, self.camera, self.weather, placed, to_world, time_s)
             view = view_of(solid, self.camera, to_world, *light)
-            left, top, width, height = window_of(view.points, self.camera)
+            left, top, width, height = dry_window(solid, view, self.camera, to_world, waves)
             if self._painter and owner > 0:
                 count = self._painter.draw(canvas, solid, self.camera, to_world, self.weather, waves, owner)
             else:
@@ -172,11 +167,13 @@ class Stage:
         window: tuple[int, int, int, int],
     ) -> int:
         left, top, width, height = window
-        fixed = (canvas, solid, view, self.weather, waves, fractal(), owner, sea_hides, samples)
-        band = max(16, 40_000 // max(width, 1))
-        return sum(
-            in_bands(lambda start, stop: draw_solid(*fixed, left, top + start, width, stop - start), height, band)
-        )
+        fixed = (canvas, solid, view, self.weather, waves, fractal(), owner, sea_hides)
+
+        def draw(start: int, stop: int) -> int:
+            found, nearness = rasterize(view.points, view.faces, left, top + start, width, stop - start, samples)
+            return draw_solid(*fixed, found, nearness, samples, left, top + start)
+
+        return sum(in_bands(draw, height, max(16, 30_000 // max(width, 1))))
 
     def _shadow(self, solid: Solid, sun: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The solid's shadow map, kept while the sun stays within about a degree in its frame."""
@@ -200,20 +197,21 @@ class Stage:
         light: tuple,
         clear: float,
     ) -> None:
-        shrink, (width, height) = 3, self.camera.image_size
+        shrink, (width, height) = REFLECTION_SHRINK, self.camera.image_size
         whole_blocks = self.camera.cropped(0, 0, (-(-width // shrink) * shrink, -(-height // shrink) * shrink))
         small = whole_blocks.resized((-(-width // shrink), -(-height // shrink)))
         view = view_of(solid, small, to_mirror, *light)
         left, top, columns, rows = window_of(view.points, small)
+        dry = dry_window(solid, view, small, to_mirror, waves)
         if not columns or not rows:
             return
         mirrored = _blank(columns, rows)
         view = view._replace(
             points=view.points - (left, top, 0), to_ray=view.to_ray @ [[1, 0, left], [0, 1, top], [0, 0, 1]]
         )
-        self._solid(mirrored, solid, view, waves, 1, False, 1, (0, 0, columns, rows))
+        self._solid(mirrored, solid, view, waves, 1, False, 1, (dry[0] - left, dry[1] - top, *dry[2:]))
         left, top = left * shrink, top * shrink
-        fixed = (canvas, water, mirrored, left, top, shrink, self.camera.matrix[1, 1], clear)
+        fixed = (canvas, water, mirrored, left, top, self.camera.matrix[1, 1], clear)
         in_bands(
             lambda start, stop: draw_reflection(*fixed, top + start, top + stop), min(rows * shrink, height - top), 96
         )

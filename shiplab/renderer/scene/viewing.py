@@ -1,11 +1,14 @@
 """A solid as the camera and the sun see it."""
 
+from itertools import product
+
 import numpy as np
 
 from shiplab.geometry.camera import Camera
 from shiplab.renderer.raster import height_map
-from shiplab.renderer.scene.shading import View
+from shiplab.renderer.scene.shading import View, wet_band_m
 from shiplab.renderer.scene.solid import Solid
+from shiplab.renderer.scene.waves import Waves
 from shiplab.renderer.silhouette import clip_triangles
 
 
@@ -23,6 +26,22 @@ def window_of(points: np.ndarray, camera: Camera) -> tuple[int, int, int, int]:
         for axis, size in zip(points.T, camera.image_size, strict=False)
     )
     return left, top, right - left, bottom - top
+
+
+def dry_window(
+    solid: Solid, view: View, camera: Camera, to_world: np.ndarray, waves: Waves
+) -> tuple[int, int, int, int]:
+    """`window_of` a solid, less what is always under water."""
+    low, high = solid.bounds.copy()
+    tilt_m = np.abs(view.to_sea[2, :2]) @ np.maximum(high, -low)[:2]
+    low[2] = max(low[2], (-wet_band_m(waves.sigma_m, view.spray_m) - view.to_sea[2, 3] - tilt_m) / view.to_sea[2, 2])
+    corners = np.array([[*corner, 1] for corner in product(*zip(low, high, strict=True))])
+    u, v, depth = camera.projection @ to_world @ corners.T
+    if depth.min() <= 0 or not len(view.points):
+        return window_of(view.points, camera)
+    box = np.column_stack([u / depth, v / depth])
+    pixels = np.array([[axis.min() for axis in view.points.T[:2]], [axis.max() for axis in view.points.T[:2]]])
+    return window_of(np.clip(box, *pixels), camera)
 
 
 def shadow_map(solid: Solid, sun: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -13,6 +13,7 @@ from shiplab.renderer.scene.texture import apply, clamp, color_at, dot, fade, fr
 from shiplab.renderer.scene.viewing import to_rays, window_of
 from shiplab.renderer.scene.weather import Weather
 
+REFLECTION_SHRINK = 3
 _WAKE_LENGTHS = 2.0
 
 
@@ -23,7 +24,6 @@ def draw_reflection(
     mirrored: Canvas,
     left: int,
     top: int,
-    shrink: int,
     focal_px: float,
     clear: float,
     start: int,
@@ -35,29 +35,28 @@ def draw_reflection(
     """
     image, distances, owners = canvas
     rows, columns = mirrored.owner.shape
-    per_row, per_column = water.shape[1] / image.shape[0], water.shape[2] / image.shape[1]
     solid_m = np.full(columns, np.inf)
     for row in range(0, rows, 2):
         for column in range(columns):
             solid_m[column] = min(solid_m[column], mirrored.distance_m[row, column])
     for row in range(start, stop):
-        for column in range(left, min(left + columns * shrink, image.shape[1])):
-            across = (column - left) // shrink
+        for column in range(left, min(left + columns * REFLECTION_SHRINK, image.shape[1])):
+            across = (column - left) // REFLECTION_SHRINK
             if owners[row, column] or not distances[row, column] < 1.1 * solid_m[across] < np.inf:
                 continue
-            i, j = int(row * per_row), int(column * per_column)
-            shift = 0.5 * focal_px * water[1, i, j] * max(1 - distances[row, column] / solid_m[across], 0.0)
-            down = int((row - top + max(shift, -0.3 * shift)) / shrink)
-            across = min(max(across + int(12 * water[1, i, j] * (row - top) / rows / shrink), 0), columns - 1)
+            tilt, mirror = water[row, column >> 1, 0], water[row, column >> 1, 1]
+            shift = 0.5 * focal_px * tilt * max(1 - distances[row, column] / solid_m[across], 0.0)
+            down = int((row - top + max(shift, -0.3 * shift)) / REFLECTION_SHRINK)
+            across = min(max(across + int(12 * tilt * (row - top) / rows / REFLECTION_SHRINK), 0), columns - 1)
             if 0 <= down < rows and mirrored.owner[down, across]:
                 seen = times(color_at(mirrored.image, down, across), 1 - 0.28 * clear)
-                put(image, row, column, mix3(color_at(image, row, column), seen, clamp(0.15 + 0.9 * water[2, i, j])))
+                put(image, row, column, mix3(color_at(image, row, column), seen, clamp(0.15 + 0.9 * mirror)))
 
 
 @kernel
 def _draw_wake(
     canvas: Canvas, to_ray: np.ndarray, to_ship: np.ndarray, half_length: float, half_beam: float, strength: float,
-    run_m: float, weather: Weather, noise: np.ndarray, left: int, right: int, start: int, stop: int,
+    run_m: float, weather: Weather, noise: np.ndarray, nearest_m: float, left: int, right: int, start: int, stop: int,
 ) -> None:  # fmt: skip
     """Foam along the hull, in the propeller's wash and on the bow waves. It stays put as the ship runs on."""
     image, distances, owners = canvas
@@ -65,7 +64,7 @@ def _draw_wake(
     foam = (math.sqrt(1.3 * light[0]), math.sqrt(1.35 * light[1]), math.sqrt(1.35 * light[2]))
     for row in range(start, stop):
         for column in range(left, right):
-            if owners[row, column] or distances[row, column] == np.inf:
+            if not nearest_m < distances[row, column] < np.inf or owners[row, column]:
                 continue
             ray = apply(to_ray, column, row, 1.0)
             east, north, _ = times(ray, distances[row, column] / math.sqrt(dot(ray, ray)))
@@ -100,5 +99,11 @@ def lay_wake(
     left, top, width, height = window_of(corners, camera)
     to_ship = np.ascontiguousarray(np.linalg.inv(to_world)[:3, [0, 1, 3]])
     strength, run_m = min(ship.speed_m_s / 5, 1.4), ship.speed_m_s * time_s
-    fixed = (canvas, to_rays(camera), to_ship, length, beam, strength, run_m, weather, fractal(), left, left + width)
+    camera_x, camera_y = to_ship[:2, 2]
+    nearest_m = math.hypot(
+        max(abs(camera_x + _WAKE_LENGTHS * length) - (1.1 + _WAKE_LENGTHS) * length, 0),
+        max(abs(camera_y) - 5 * beam, 0),
+    )
+    foam = (length, beam, strength, run_m, weather, fractal(), 0.9 * nearest_m)
+    fixed = (canvas, to_rays(camera), to_ship, *foam, left, left + width)
     in_bands(lambda start, stop: _draw_wake(*fixed, top + start, top + stop), height, 96)

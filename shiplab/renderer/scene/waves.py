@@ -14,6 +14,7 @@ from shiplab.renderer.scene.weather import Weather
 
 _PEAK_CYCLES = 9  # dominant wavelengths across a tile
 LEVELS = 7
+FINEST_RIPPLE = 19  # how many times smaller than the waves the last layer of ripples is
 
 
 class Waves(NamedTuple):
@@ -117,7 +118,7 @@ def ripple_at(
     rise, ax, ay = sample(waves.tiles, _level(footprint), x, y)
     _, bx, by = sample(waves.tiles, _level(5.3 * footprint), 4.9 * x + 2 * y, 4.9 * y - 2 * x)
     if footprint < 0.2:
-        _, cx, cy = sample(waves.tiles, _level(19 * footprint), 17 * x - 8 * y, 17 * y + 8 * x)
+        _, cx, cy = sample(waves.tiles, _level(FINEST_RIPPLE * footprint), 17 * x - 8 * y, 17 * y + 8 * x)
         bx, by = bx + (0.8 - 4 * footprint) * cx, by + (0.8 - 4 * footprint) * cy
     gust = noise_at(noise, 0.021 * x, 0.021 * y)
     steep, chop, foam = 0.6 * steepness(weather), weather.chop * max(0.55 + 0.15 * gust, 0.15), 0.0
