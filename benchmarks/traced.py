@@ -15,8 +15,7 @@ import numpy as np
 import shiplab
 from shiplab.evaluation.heading_masks import off_grid_aspects
 from shiplab.evaluation.heading_scores import scored, summary
-from shiplab.evaluation.track_scores import paired_states
-from shiplab.formats.mot import read_mot
+from shiplab.evaluation.track_scores import Answers, partners
 from shiplab.formats.results import Row, column, grouped
 from shiplab.media.executor import run
 from shiplab.media.images import as_image, iou, write_image
@@ -154,11 +153,16 @@ def heading(options: argparse.Namespace) -> None:
 
 
 def _speed_cases(folder: Path, video: str) -> list[Row]:
+    """Each true ship in each frame, with the speed of the track that lies on it."""
+    truth, cases = Answers.read(folder, ("gt.txt", "truth.csv")), []
     with tempfile.TemporaryDirectory() as scratch:
-        found = shiplab.track(folder / video, scratch, camera=folder / "camera.toml", pictures=False).folder
-        return paired_states(
-            read_mot(folder / "gt.txt"), folder / "truth.csv", read_mot(found / "tracks.txt"), found / "tracks.csv"
+        found = Answers.read(
+            shiplab.track(folder / video, scratch, camera=folder / "camera.toml", pictures=False).folder
         )
+    for (frame, ship), track in partners(truth, found.boxes).items():
+        true = {"ship": ship, "true_speed_kn": truth.states[frame, ship]["speed_kn"]}
+        cases.append(found.states.get((frame, track), {}) | true)
+    return cases
 
 
 def speed(options: argparse.Namespace) -> None:

@@ -125,25 +125,35 @@ def _color(s: np.ndarray, weather: Weather, sky: np.ndarray, start: int, stride:
 
 
 @inline
+def _packed(s: np.ndarray, i: int) -> int:
+    return int(s[_RED, i]) << 8 | int(s[_GREEN, i]) << 24 | int(s[_BLUE, i]) << 40 | 0x8000800080
+
+
+@inline
 def _spread(
     s: np.ndarray, colors: np.ndarray, distances: np.ndarray, water: np.ndarray, start: int, stop: int, stride: int
 ) -> None:
-    """Blend the rays' colours across a row's pixels, over the sky at the horizon."""
-    per_px = 1 / stride
-    for i in range((stop - start + stride - 1) // stride):
-        color, following = (s[_RED, i], s[_GREEN, i], s[_BLUE, i]), (s[_RED, i + 1], s[_GREEN, i + 1], s[_BLUE, i + 1])
-        cover, first = s[_COVER, i], start + i * stride
+    """Blend the rays' colours across a row's pixels, over the sky at the horizon.
+
+    A colour is one integer with 16 bits a channel, 8 of them a fraction, so one addition steps all three.
+    """
+    shift = (stride > 1) + (stride > 2) + (stride > 4)
+    following = _packed(s, 0)
+    for i in range((stop - start + stride - 1) >> shift):
+        color, following = following, _packed(s, i + 1)
+        change, cover, first = (following - color) >> shift, s[_COVER, i], start + i * stride
         distance = np.float32(s[_DISTANCE, i] if cover > 0.5 else np.inf)
         tilt, mirror = np.float32(s[_TILT, i]), np.float32(s[_MIRROR, i])
-        for step in range(min(stride, stop - first)):
-            column, blended = np.uint64(first + step), mix3(color, following, step * per_px)
+        for column in range(np.uint64(first), np.uint64(min(first + stride, stop))):
+            red, green, blue = color >> 8 & 255, color >> 24 & 255, color >> 40
             if cover < 1:
-                behind = (colors[column, 0] + 0.5, colors[column, 1] + 0.5, colors[column, 2] + 0.5)
-                blended = mix3(behind, blended, cover)
-            colors[column, 0], colors[column, 1] = np.int32(blended[0]), np.int32(blended[1])
-            colors[column, 2], distances[column] = np.int32(blended[2]), distance
+                red = int(mix(1.0 * colors[column, 0], 1.0 * red, cover) + 0.5)
+                green = int(mix(1.0 * colors[column, 1], 1.0 * green, cover) + 0.5)
+                blue = int(mix(1.0 * colors[column, 2], 1.0 * blue, cover) + 0.5)
+            colors[column, 0], colors[column, 1], colors[column, 2], distances[column] = red, green, blue, distance
             half = np.uint64(column >> np.uint64(1))
             water[half, 0], water[half, 1] = tilt, mirror
+            color += change
 
 
 @kernel
@@ -162,7 +172,8 @@ def paint_sea(
     for row in range(len(image) - 1, -1, -down):
         if min(apply(to_ray, start, row, 1.0)[2], apply(to_ray, stop, row, 1.0)[2]) > pixel_rad:
             for skipped in range(max(row - down + 1, 0), row + 1):
-                distance_m[skipped, start:stop] = np.inf
+                for column in range(np.uint64(start), np.uint64(stop)):
+                    distance_m[skipped, column] = np.inf
             continue
         farthest = 0.0
         for left in range(start, stop, stride * (_WIDTH - 1)):

@@ -13,6 +13,8 @@ from shiplab.renderer.scene.texture import apply, clamp, color_at, dot, fade, mi
 from shiplab.renderer.scene.waves import Waves, surface_m
 from shiplab.renderer.scene.weather import Triple, Weather
 
+_ALIKE_LEVELS = 4
+
 
 class Canvas(NamedTuple):
     """A frame being drawn. Owners are 0 for sea and sky, -1 for scenery, and count ships from 1."""
@@ -78,6 +80,37 @@ def is_hidden(owner: int, behind_m: float, distance_m: float, sea_hides: bool) -
     return behind_m < distance_m if owner else sea_hides and behind_m < 0.9 * distance_m
 
 
+@inline
+def _visits(
+    found: np.ndarray, first: int, samples: int, lowest: np.ndarray, highest: np.ndarray, order: np.ndarray
+) -> np.ndarray:
+    """A row's columns that hold any face, the even ones first. Also finds the range of faces in each."""
+    for k in range(samples):
+        faces = found[first + k]
+        for column in range(len(faces)):
+            lowest[column] = min(lowest[column], faces[column]) if k else faces[column]
+        for column in range(len(faces)):
+            highest[column] = max(highest[column], faces[column]) if k else faces[column]
+    count = 0
+    for parity in range(2):
+        for half in range((len(order) + 1 - parity) // 2):
+            if highest[np.uint64(2 * half + parity)] >= 0:
+                order[count] = 2 * half + parity
+                count += 1
+    return order[:count]
+
+
+@inline
+def _blended(image: np.ndarray, row: int, column: int) -> bool:
+    """Give a pixel the mean of its two neighbours, if they are so alike that shading it would add nothing."""
+    for channel in range(3):
+        if abs(np.int32(image[row, column - 1, channel]) - np.int32(image[row, column + 1, channel])) > _ALIKE_LEVELS:
+            return False
+    for channel in range(3):
+        image[row, column, channel] = (image[row, column - 1, channel] + image[row, column + 1, channel] + 1) >> 1
+    return True
+
+
 @kernel
 def draw_solid(
     canvas: Canvas, solid: Solid, view: View, weather: Weather, waves: Waves, noise: np.ndarray, owner: int,
@@ -104,14 +137,17 @@ def draw_solid(
     pixel_rad = math.sqrt(to_ray[0, 0] ** 2 + to_ray[1, 0] ** 2 + to_ray[2, 0] ** 2)
     offsets = np.array([sample_offset(k, samples) for k in range(samples)])
     wet_m, middle, whole = wet_band_m(waves.sigma_m, view.spray_m), samples // 2, 0
+    fine_m = min(0.1 * marks.unit, 0.12 * marks.window)  # smaller pixels cannot miss a window or a letter
+    lowest, highest, order = np.empty(width, np.int32), np.empty(width, np.int32), np.empty(width, np.int64)
+    plain, faces = np.full(width, -1), len(view.faces)  # the row and face of the last pixel that one shading filled
     for row in range(top, top + height):
         first = (row - top) * samples
-        for column in range(left, left + width):
-            centre, uniform = found[first + middle, column - left], True
-            for k in range(samples):
-                uniform &= found[first + k, column - left] == centre
-            if uniform and centre < 0:
-                continue
+        for column in _visits(found, first, samples, lowest, highest, order):
+            centre, uniform = lowest[column], lowest[column] == highest[column]
+            inside = (
+                column & 1 and column < width - 1 and plain[column - 1] == plain[column + 1] == row * faces + centre
+            )
+            column += left
             behind_m, behind = distances[row, column], owners[row, column]
             total, color, shaded, drawn = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), -1, 0
             for turn in range(samples):
@@ -140,6 +176,8 @@ def draw_solid(
                     continue
                 if turn == 0:
                     distances[row, column], owners[row, column] = distance, owner
+                if inside and uniform and dry and turn == 0 and pixel_m < fine_m and _blended(image, row, column):
+                    break
                 if piece != shaded:
                     shaded, face = piece, parents[piece]
                     b, c = weights_at(table, face, point)
@@ -162,7 +200,7 @@ def draw_solid(
                     color = _light(weather, paint, sky, sun, 0.12 * gleam * gleam * sun)
                     color = mix3(weather.horizon, color, fade(weather.haze_per_m * distance))
                 if uniform and dry and turn == 0:
-                    total, drawn = times(color, samples), samples
+                    total, drawn, plain[column - left] = times(color, samples), samples, row * faces + centre
                     break
                 total, drawn = (total[0] + color[0], total[1] + color[1], total[2] + color[2]), drawn + 1
             if drawn:

@@ -1,6 +1,7 @@
 """Repeating noise, and the small helpers that shaders share."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,7 @@ def fractal() -> np.ndarray:
 
 
 @inline
-def corners(x: float, y: float, size: int) -> tuple[Index, Index, Index, Index, float, float]:
+def corners(x: float, y: float, size: int) -> tuple[Index, Index, Index, Index, Any, Any]:
     """The texels round a point of a repeating tile whose size is a power of two, and the point's place among them."""
     left, top = np.floor(x), np.floor(y)
     i, j, wrap = np.int64(left), np.int64(top), size - 1
@@ -34,8 +35,8 @@ def corners(x: float, y: float, size: int) -> tuple[Index, Index, Index, Index, 
         np.uint64((i + 1) & wrap),
         np.uint64(j & wrap),
         np.uint64((j + 1) & wrap),
-        x - left,
-        y - top,
+        np.float32(x - left),
+        np.float32(y - top),
     )
 
 
