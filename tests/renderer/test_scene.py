@@ -53,6 +53,16 @@ def test_waves_move_and_cover_the_waterline():
     assert np.array_equal(now.image[:40], later.image[:40])
 
 
+@pytest.mark.parametrize("quality", QUALITIES)
+@pytest.mark.parametrize("height_m", [0.5, 30.0])
+def test_a_flat_sea_has_its_true_distance_in_every_pixel(quality, height_m):
+    camera = replace(CAMERA, height_m=height_m, pitch_deg=-8.0)
+    depth_m = Stage(camera, FLAT, quality=quality).frame([]).depth_m
+    rays = camera.rays(np.indices(depth_m.shape)[::-1].reshape(2, -1).T)[:, 2].reshape(depth_m.shape)
+    assert np.allclose(depth_m[rays < -0.1], -height_m / rays[rays < -0.1], rtol=0.03)
+    assert np.isinf(depth_m[rays > 0.01]).all()
+
+
 def test_a_nearer_ship_hides_a_farther_one(cargo):
     ships = [Placed(Solid.of(cargo), Pose(90, 0, 400)), Placed(Solid.of(builtin_ship("tug")), Pose(90, 0, 900))]
     near, far = Stage(CAMERA, FLAT).frame(ships).visibility
