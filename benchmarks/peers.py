@@ -2,6 +2,7 @@
 
     python benchmarks/peers.py [PART ...] [--mesh FILE_OR_NAME ...] [--mot FOLDER]
 
+The parts are rendering, dense, matching, heading, enhance, dehaze, detect and trackers; with none, all run.
 It needs the gl, train and hub extras; the `trackers` part needs that package and a folder of FVessel's files.
 """
 
@@ -11,6 +12,7 @@ import tempfile
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,6 @@ import cv2
 import numpy as np
 
 import shiplab
-from shiplab.evaluation.raycast import raycast_mask
 from shiplab.matching import ssim
 from shiplab.media.executor import thread_count
 from shiplab.media.haze import veil
@@ -28,7 +29,7 @@ from shiplab.renderer.scene.opengl import camera_node, open_renderer, solid_mesh
 from shiplab.renderer.scene.solid import Solid
 from shiplab.renderer.scene.stage import Placed, Stage
 from shiplab.renderer.scene.weather import make_weather
-from timing import command, compare, each_seconds, row, seconds
+from timing import command, compare, each_seconds, once, row, seconds
 
 POSES = [shiplab.Pose.from_aspect(aspect, 1) for aspect in range(7, 360, 18)]
 
@@ -65,7 +66,7 @@ def _pyrender_seconds(library: shiplab.Library, size: tuple[int, int], depth_onl
 
 def _fit_seconds(library: shiplab.Library, mesh: shiplab.ShipMesh) -> float:
     views = [free_pose(mesh, np.random.default_rng(seed)) for seed in range(20)]
-    cases = [(raycast_mask(mesh, camera, pose), camera) for camera, pose in views]
+    cases = [(shiplab.silhouette(mesh, camera, pose), camera) for camera, pose in views]
     return each_seconds(lambda case: shiplab.heading(case[0], library, mask=True, camera=case[1]), cases)
 
 
@@ -113,6 +114,11 @@ def rendering(options: argparse.Namespace) -> None:
         _one_mesh(source)
 
 
+def _indexed_library(mesh: shiplab.ShipMesh) -> shiplab.Library:
+    library = shiplab.build_library(mesh)
+    return replace(library, stored_index=library.fit_index)
+
+
 def dense(options: argparse.Namespace) -> None:
     """A million faces against the same ship with few."""
     import trimesh
@@ -127,10 +133,11 @@ def dense(options: argparse.Namespace) -> None:
         0, 1e-6 * light.length_m, vertices.shape
     )  # so that none are coplanar
     heavy = replace(light, vertices=vertices.astype(np.float32), faces=faces.astype(np.int32), surface=None)
+    _indexed_library(light)  # loads the compiled code
     times = []
     for mesh in (heavy, light):
-        build_s = seconds(lambda one=mesh: shiplab.build_library(replace(one)).fit_index, 1)
-        times.append((build_s, _fit_seconds(shiplab.build_library(mesh, step_deg=90), light)))
+        build_s, library = once(partial(_indexed_library, replace(mesh)))
+        times.append((build_s, _fit_seconds(library, light)))
     for k, task in enumerate(("library", "one fit")):
         compare(f"{task} from {len(faces):,} faces", f"shiplab, {len(light.faces):,} faces", times[0][k], times[1][k])
 
@@ -186,55 +193,70 @@ def _detr_seconds(image: np.ndarray) -> float:
         return seconds(lambda: network(pixels[0].permute(1, 2, 0).numpy()), 3)
 
 
-def vision(options: argparse.Namespace) -> None:
-    """Enhancement, photo to heading, dehazing and detection, each at 1080p."""
+def _photos(count: int) -> tuple[shiplab.Library, list[np.ndarray]]:
+    """The cargo ship's library, and 1080p photos of it."""
+    library = shiplab.build_library(shiplab.builtin_ship("cargo"), step_deg=90)
+    poses = [replace(pose, range_m=300) for pose in POSES[::2][:count]]
+    return library, [photograph(library.mesh, library.camera, pose, seed=n).image for n, pose in enumerate(poses)]
+
+
+def _torch_seconds(network: Any, *shape: int) -> float:
     import torch
 
-    from shiplab.training.dehazer_network import AodNetwork
+    torch.set_num_threads(thread_count())
+    planes = torch.rand(shape)
+    with torch.no_grad():
+        return seconds(lambda: network(planes), 3)
+
+
+def heading(options: argparse.Namespace) -> None:
+    """Photo to heading at 1080p, against the heading paper's segmentation network alone."""
     from shiplab.training.segmenter_network import SegmenterNetwork
 
-    torch.set_num_threads(thread_count())
-    library = shiplab.build_library(shiplab.builtin_ship("cargo"), step_deg=90)
-    photos = [
-        photograph(library.mesh, library.camera, replace(pose, range_m=300), seed=n).image
-        for n, pose in enumerate(POSES[::2])
-    ]
-    photo, hazy = photos[2], veil(photos[2], 0.5)
-    agreement = f"`enhance`, {cv2.PSNR(shiplab.enhance(photo), _direct_enhance(photo)):.0f} dB from it"
-    compare(
-        agreement, "direct OpenCV", seconds(lambda: shiplab.enhance(photo)), seconds(lambda: _direct_enhance(photo), 1)
-    )
-    xception, aod = SegmenterNetwork("tu-xception65", False, False).eval(), AodNetwork().eval()
-    with torch.no_grad():
-        xception_s = seconds(lambda: xception(torch.rand(1, 3, 512, 512)), 3)
-        for name, known in (
-            ("alone", {}),
-            ("with a library", {"library": library}),
-            ("with a library and a camera", {"library": library, "camera": library.camera}),
-        ):
-            ours_s = each_seconds(lambda one, known=known: shiplab.heading(one, **known), photos)
-            compare(f"photo to heading, {name}", "Xception DeepLabV3+ alone, 512x512", ours_s, xception_s)
-        planes = torch.rand(1, 3, 1080, 1920)
-        compare(
-            "`dehaze`",
-            "eager AOD-Net",
-            seconds(lambda: shiplab.dehaze(hazy), 20),
-            seconds(lambda: aod.restore(planes), 3),
-        )
-    compare("`detect`", "DETR in onnxruntime", seconds(lambda: shiplab.detect(photo), 10), _detr_seconds(photo))
+    library, photos = _photos(10)
+    xception_s = _torch_seconds(SegmenterNetwork("tu-xception65", False, False).eval(), 1, 3, 512, 512)
+    for name, known in (
+        ("alone", {}),
+        ("with a library", {"library": library}),
+        ("with a library and a camera", {"library": library, "camera": library.camera}),
+    ):
+        ours_s = each_seconds(partial(shiplab.heading, **known), photos)
+        compare(f"photo to heading, {name}", "Xception DeepLabV3+ alone, 512x512", ours_s, xception_s)
+
+
+def enhance(options: argparse.Namespace) -> None:
+    """Enhancement at 1080p, against the same formulas written directly."""
+    photo = _photos(3)[1][-1]
+    direct_s, direct = once(partial(_direct_enhance, photo))
+    task = f"`enhance`, {cv2.PSNR(shiplab.enhance(photo), direct):.0f} dB from it"
+    compare(task, "direct OpenCV", seconds(lambda: shiplab.enhance(photo)), direct_s)
+
+
+def dehaze(options: argparse.Namespace) -> None:
+    """Dehazing at 1080p."""
+    from shiplab.training.dehazer_network import AodNetwork
+
+    hazy = veil(_photos(3)[1][-1], 0.5)
+    ours_s = seconds(lambda: shiplab.dehaze(hazy), 20)
+    compare("`dehaze`", "eager AOD-Net", ours_s, _torch_seconds(AodNetwork().eval().restore, 1, 3, 1080, 1920))
+
+
+def detect(options: argparse.Namespace) -> None:
+    """Detection in 1080p stills."""
+    photos = _photos(10)[1]
+    compare("`detect`", "DETR in onnxruntime", each_seconds(shiplab.detect, photos), _detr_seconds(photos[2]))
 
 
 def trackers(options: argparse.Namespace) -> None:
-    """Association alone, and IDF1, on FVessel's detections."""
+    """Association alone, on FVessel's detections."""
     import supervision
     import trackers as peer
 
-    from shiplab.evaluation.track_scores import tracking_scores
-    from shiplab.formats.mot import MotRows, read_mot
+    from shiplab.formats.mot import read_mot
     from shiplab.tracking.ship_tracker import ShipTracker
     from shiplab.vision.detections import Detections
 
-    rows, truth = (read_mot(options.mot / f"{name}.txt") for name in ("re_detection", "gt_tracking"))
+    rows = read_mot(options.mot / "re_detection.txt")
     frames = {f: (rows.boxes[rows.at(f)], rows.scores[rows.at(f)]) for f in range(rows.frames[0], rows.frames[-1] + 1)}
     own = {f: Detections(*pair) for f, pair in frames.items()}
     given = {
@@ -246,35 +268,24 @@ def trackers(options: argparse.Namespace) -> None:
         tracker = ShipTracker()
         return [tracker.update(f, found) for f, found in own.items()]
 
-    with tempfile.TemporaryDirectory() as folder:
-        shiplab.track(None, folder, detections=rows, fps=1, pictures=False)
-        task = f"`ship` tracker, IDF1 {tracking_scores(truth, read_mot(f'{folder}/tracks.txt'))['IDF1']:.1f}"
     for name in ("SORTTracker", "ByteTrackTracker", "OCSORTTracker"):
 
         def follow(kind: str = name) -> dict[int, Any]:
             tracker = getattr(peer, kind)()
             return {f: tracker.update(found) for f, found in given.items()}
 
-        found = MotRows.of(
-            [
-                [f, n, *box, 1]
-                for f, one in follow().items()
-                for n, box in zip(one.tracker_id, one.xyxy, strict=True)
-                if n >= 0
-            ]
-        )
-        compare(
-            task, f"{name}, IDF1 {tracking_scores(truth, found)['IDF1']:.1f}", seconds(follow_ours), seconds(follow)
-        )
+        compare(f"the `ship` tracker, {len(frames)} steps", name, seconds(follow_ours), seconds(follow))
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (rendering, dense, matching, vision, trackers)}
+    parts = {part.__name__: part for part in (rendering, dense, matching, heading, enhance, dehaze, detect, trackers)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--mesh", nargs="+", default=["cargo"])
     parser.add_argument("--mot", type=Path)
     arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(parts):
+        parser.error(f"no such part: {', '.join(unknown)}")
     row("Task", "shiplab, ms", "Peer", "Peer, ms", "Ratio")
     row(*["---"] * 5)
     for chosen in arguments.parts or [name for name in parts if name != "trackers" or arguments.mot]:

@@ -20,6 +20,13 @@ def seconds(work: Callable[[], Any], repeats: int = 5) -> float:
     return each_seconds(lambda _: work(), range(repeats))
 
 
+def once(work: Callable[[], Any]) -> tuple[float, Any]:
+    """The time and result of one call, for work that is too slow to repeat."""
+    started = time.perf_counter()
+    result = work()
+    return time.perf_counter() - started, result
+
+
 def each_seconds(work: Callable[[Any], Any], items: Iterable[Any]) -> float:
     """The median time over different inputs, after one call that warms it up."""
     items, times = list(items), []
