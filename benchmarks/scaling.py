@@ -27,7 +27,7 @@ from threadpoolctl import threadpool_limits
 import shiplab
 from timing import command, row
 
-SAMPLES_A_SECOND = 200
+SAMPLES_A_SECOND = 300
 
 
 def _first_demo(checkout: Path) -> tuple[float, float]:

@@ -23,7 +23,7 @@ from shiplab.compiled import kernel
 def total(x):
     return scaled(x) + constants.OFFSETS[1]
 
-print(total(10.0), sum(total.stats.cache_hits.values()))
+print(total(10.0), sum(total.dispatcher.stats.cache_hits.values()))
 """
 CALLEE = """
 from constants import FACTOR
@@ -82,6 +82,11 @@ def test_progress_is_shown_at_a_terminal(monkeypatch, caplog):
     with caplog.at_level(logging.INFO, "shiplab"):
         _uncached_kernels()["filled"](1, 1)
     assert caplog.messages[-1].endswith(" s  example")
+
+
+def test_heading_from_appearance_does_not_load_numba():
+    script = "import sys, numpy, shiplab; shiplab.heading(numpy.zeros((64, 64, 3))); print('numba' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False"]
 
 
 def test_a_kernel_is_sent_to_other_processes_by_name():

@@ -9,7 +9,7 @@ from shiplab.compiled import kernel
 def double(x):
     return 2 * x
 
-print(double(21), sum(double.stats.cache_hits.values()))
+print(double(21), sum(double.dispatcher.stats.cache_hits.values()))
 """
 
 

@@ -4,72 +4,53 @@ Kernels are serial and release the GIL; `media.executor` spreads them over threa
 are avoided because they abort under fork and under outside threads.
 
 A kernel is compiled when Python first calls it, together with the kernels that it calls, and cached on disk as a whole.
+Numba is not even imported until then.
 """
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any, TypeVar
-
-import numba
-from numba.core import event, types
-from numba.core.registry import CPUDispatcher
-
-from shiplab.compiled.cache import cache_for
-from shiplab.compiled.compiling import Compiling, with_deep_stack
+from functools import cached_property, update_wrapper
+from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {
-    "nopython": True,
-    "nogil": True,
-    "no_cfunc_wrapper": True,
-    "error_model": "numpy",
-    # Every fast-math licence except those that assume no NaN or infinity: both are used as markers.
-    "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"},
-}
 
+class _Kernel:
+    """A function that Python and other kernels can both call."""
 
-class _Callee(CPUDispatcher):
-    """A kernel as other kernels call it. It has no entry from Python, which can take longer to compile than it does."""
+    def __init__(self, function: Callable[..., Any], is_inline: bool) -> None:
+        update_wrapper(self, function)
+        self._function = function
+        self._is_inline = is_inline
 
-    def get_call_template(self, args: Any, kws: dict[str, Any]) -> Any:
-        """Numba would compile it again for each constant that it is called with."""
-        plain = {name: types.unliteral(kind) for name, kind in dict(kws).items()}
-        return super().get_call_template([types.unliteral(kind) for kind in args], plain)
+    @cached_property
+    def dispatcher(self) -> Any:
+        """Numba's own object, for calls from Python."""
+        from shiplab.compiled.dispatchers import entry
 
+        return entry(self._function)
 
-class _Kernel(CPUDispatcher):
-    """A kernel as Python calls it."""
+    @cached_property
+    def _callee(self) -> Any:
+        from shiplab.compiled.dispatchers import Callee
 
-    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
-        self._callee = _Callee(function, targetoptions=options | {"no_cpython_wrapper": True})
-        super().__init__(function, targetoptions=options)
-        self._cache = cache_for(function)
+        return Callee(self._function, self._is_inline)
 
     @property
-    def _numba_type_(self) -> types.Dispatcher:
-        return types.Dispatcher(self._callee)
+    def _numba_type_(self) -> Any:
+        return self._callee._numba_type_
 
-    def compile(self, sig: Any) -> Any:
-        """Load the machine code for these types, or else make it."""
-        return with_deep_stack(partial(super().compile, sig))
+    def __call__(self, *args: Any, **named: Any) -> Any:
+        return self.dispatcher(*args, **named)
 
     def __reduce__(self) -> str:
-        return self.py_func.__qualname__
-
-
-event.register("numba:compile", Compiling(_Kernel))
-
-
-def _compile(function: Function, **options: Any) -> Function:
-    return function if numba.config.DISABLE_JIT else _Kernel(function, _OPTIONS | options)
+        return self._function.__qualname__
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use and cache the machine code on disk."""
-    return _compile(function)
+    return cast(Function, _Kernel(function, is_inline=False))
 
 
 def inline(function: Function) -> Function:
     """Compile a small helper into each kernel that calls it."""
-    return _compile(function, forceinline=True)
+    return cast(Function, _Kernel(function, is_inline=True))

@@ -23,6 +23,9 @@ IMAGE_SUFFIXES = frozenset({
 # MAX_PIXELS is the limit here; Pillow's warning starts a little below it.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 pi_heif.register_heif_opener()
+# glibc hands freed blocks back to the system, and faults them in again, unless it has once freed a larger one. With
+# pictures that costs a tenth of a batch's time, and stalls every thread.
+np.empty(30 << 20, np.uint8)
 
 
 @contextmanager
@@ -43,10 +46,20 @@ def opened(path: PathLike) -> Iterator[Image.Image]:
         raise InputError(f"{path}: cannot be read ({reason}).") from error
 
 
+def _rgb_array(image: Image.Image) -> np.ndarray:
+    """`np.array(image)`, which would copy the pixels three times and hold the interpreter lock meanwhile."""
+    image.load()
+    padded = np.empty((image.height, image.width, 4), np.uint8)  # as Pillow keeps RGB
+    Image.frombuffer("RGBX", image.size, padded, "raw", "RGBX", 0, 1).im.paste(image.im, (0, 0, *image.size))
+    return cv2.cvtColor(padded, cv2.COLOR_RGBA2RGB)
+
+
 def upright_pixels(image: Image.Image) -> np.ndarray:
     """An opened file's pixels, as grey of any depth, RGB or RGBA."""
     ImageOps.exif_transpose(image, in_place=True)
-    if image.mode in ("L", "F", "RGB", "RGBA") or image.mode.startswith("I"):
+    if image.mode == "RGB":
+        return _rgb_array(image)
+    if image.mode in ("L", "F", "RGBA") or image.mode.startswith("I"):
         return np.array(image)
     return np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
 
 from shiplab.geometry.angles import wrap_180, wrap_360
 from shiplab.vision.viewpoint import SAME_DIRECTION_DEG, Peak
@@ -13,6 +12,9 @@ from shiplab.vision.viewpoint import SAME_DIRECTION_DEG, Peak
 _MISLEADING_APPEARANCE = 0.02  # the chance that the true aspect is near none of its peaks
 _RADII_DEG = np.geomspace(1e-3, 90, 400)
 _TWO_SIGMA_SHARE = 0.954
+# The normal distribution as a table, since SciPy's takes longer to import than a photo does to measure.
+_SIGMAS = np.linspace(-6, 6, 2401)
+_SHARES_BELOW = np.array([(1 + math.erf(sigmas / math.sqrt(2))) / 2 for sigmas in _SIGMAS])
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +44,7 @@ def _merged(parts: list[Direction], total: float) -> Direction:
     chances = np.array([part.chance for part in parts])
 
     def share_below(places: np.ndarray) -> np.ndarray:
-        return chances @ ndtr((places - offsets) / sigmas) / chances.sum()
+        return chances @ np.interp((places - offsets) / sigmas, _SIGMAS, _SHARES_BELOW) / chances.sum()
 
     places = np.concatenate([-_RADII_DEG[::-1], _RADII_DEG])
     median = float(np.interp(0.5, share_below(places), places))

@@ -60,14 +60,15 @@ def with_fit(
     """A record with a fit's figures and outline. Its status is left as it is."""
     mesh = library.require_mesh("the fit")
     drawn = silhouette(library.fit_index.mesh, fit.camera, fit.pose, proportions=fit.proportions)
-    rows = (drawn.max(1) > 0) | (mask.max(1) > 127)
+    left, top, width, height = cv2.boundingRect(cv2.bitwise_or(drawn, mask))
+    window = np.s_[top : top + height, left : left + width]
     is_as_drawn = np.allclose(fit.proportions, AS_DRAWN, atol=_LEAST_NOTED_CHANGE)
     result = replace(
         base,
         library=library.name,
         match=None if base.status == "poor_fit" else "ship" if is_as_drawn else "class",
         score=fit.score,
-        iou=iou(drawn[rows] > 0, mask[rows] > 127),
+        iou=iou(drawn[window] > 0, mask[window] > 127),
         heading_deg=fit.pose.heading_deg,
         heading_sigma_deg=min(fit.sigma_deg, 180.0),
         aspect_deg=fit.pose.aspect_deg,
