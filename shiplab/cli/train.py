@@ -89,6 +89,7 @@ def detector(
     site: Annotated[
         str | None, Option(metavar="VIDEO_OR_FRAMES", help="Learn a fixed camera's scenery; needs no labels.")
     ] = None,
+    keep: Annotated[list[int] | None, Option(metavar="NUMBER", help="A ship that --site took for scenery.")] = None,
     from_scratch: Annotated[bool, Option("--from-scratch", help="Do not start from the bundled weights.")] = False,
     encoder: Encoder = None,
     pretrained: Pretrained = True,
@@ -111,7 +112,7 @@ def detector(
     schedule = shiplab.Schedule(epochs, batch, renders, seed, device, start_from, _report, minutes)
     check_choice("--recipe", recipe, ("shiplab", "ssd", "faster-rcnn"))
     shared: dict[str, Any] = {"pretrained": pretrained, "teacher": teacher, "classes": classes, "force": force}
-    own: dict[str, Any] = {"site": site, "encoder": encoder, "checker": checker}
+    own: dict[str, Any] = {"site": site, "keep": keep or (), "encoder": encoder, "checker": checker}
     if recipe == "shiplab":
         path = output or "detector.onnx"
         model = shiplab.train_detector(sources or (), path, schedule, from_scratch=from_scratch, **own, **shared)

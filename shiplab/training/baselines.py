@@ -8,7 +8,7 @@ import numpy as np
 from shiplab.errors import check_choice
 from shiplab.formats.classes import Classes
 from shiplab.media.files import PathLike
-from shiplab.training.detector_run import _pictures as training_pictures
+from shiplab.training.detector_run import training_pictures
 from shiplab.training.mosaics import Mosaics
 from shiplab.training.runner import AS_THE_RECIPE, Recipe, Schedule, device_of, fit, guarded, starts_fresh
 from shiplab.vision.exports import BASELINE
@@ -56,7 +56,7 @@ def train_baseline(
         patch_sizes, input_size = _SSD_SIZES if recipe == "ssd" else _FASTER_RCNN_SIZES[device_of(schedule)]
         plan = Recipe(BASELINE, recipe, 20, 8, patch_sizes)
         model = BaselineNetwork(recipe, pretrained, pretrained and starts_fresh(output, schedule))
-        pictures = training_pictures(sources, None, output, schedule, teacher, classes, force)
+        pictures = training_pictures(sources, output, schedule, teacher, classes, force)
         mosaics = Mosaics(pictures)
 
         def batch_at(step: int) -> list[np.ndarray]:

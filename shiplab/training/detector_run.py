@@ -1,7 +1,7 @@
 """`shiplab train detector`: from labels and renders, or from a fixed camera's own frames."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -29,15 +29,15 @@ from shiplab.training.runner import (
     meshes_among,
     starts_fresh,
 )
-from shiplab.training.site import site_pictures
+from shiplab.training.site import learn_site, site_frames
 from shiplab.vision.checker import BUNDLED_CHECKER
-from shiplab.vision.network import BUNDLED
+from shiplab.vision.detector import load_detector
+from shiplab.vision.network import BUNDLED, load_network
+from shiplab.vision.site import Site
 
 _RATE, _TUNING_RATE = 2e-3, 2e-4
 _LEAST_TUNING_PATCHES = 2400  # however few the labelled frames
-_SITE_MINUTES = 6.0
 _SAMPLES = 128
-_SITE_RENDERS = 120
 _GPU_PATCH, _CPU_PATCH = (448, 448), (384, 320)
 
 
@@ -88,22 +88,36 @@ def _network(recipe: Recipe, tuning: bool, pretrained: bool, checker: bool, fres
     return model
 
 
-def _teach(
-    model: Any, mosaics: Mosaics, pictures: int, output: Path, schedule: Schedule, recipe: Recipe, rate: float
-) -> dict[str, str]:
-    """Train on mosaics of the pictures. Returns the notes to export."""
+def _train(
+    model: Any, pictures: Sequence[Picture], output: Path, schedule: Schedule, recipe: Recipe, tuning: bool
+) -> Path:
+    """Train on mosaics of the pictures, and write the network and any checker of its own."""
+    from shiplab.training.detector_files import write_checker, write_detector
     from shiplab.training.detector_loss import detection_loss
     from shiplab.training.layers import relight
+
+    mosaics = Mosaics(pictures)
+    if tuning:
+        recipe = replace(recipe, epochs=max(recipe.epochs, math.ceil(_LEAST_TUNING_PATCHES / max(len(pictures), 8))))
 
     def batch_at(step: int) -> list[np.ndarray]:
         rng = np.random.default_rng([schedule.seed, 1, step])
         patches = [mosaics.patch(recipe.patch_sizes[0], rng) for _ in range(schedule.batch or recipe.batch)]
         return [np.stack(part) for part in zip(*patches, strict=True)]
 
-    loss_of = partial(detection_loss, checker=getattr(model, "checker", None))
+    checker = getattr(model, "checker", None)
+    loss_of = partial(detection_loss, checker=checker)
     feed = "processes" if device_of(schedule) == "cuda" else "threads"
-    groups = _groups(model, rate)
-    return fit(recipe, schedule, model, loss_of, batch_at, pictures, output, groups=groups, feed=feed, augment=relight)
+    groups = _groups(model, _TUNING_RATE if tuning else _RATE)
+    notes = fit(
+        recipe, schedule, model, loss_of, batch_at, len(pictures), output, groups=groups, feed=feed, augment=relight
+    )
+    if checker:
+        beside = output.with_suffix(".checker.onnx")
+        write_checker(checker, beside, notes)
+        notes["checker"] = beside.name
+    write_detector(model, output, notes, _samples(mosaics) if recipe.network == LIGHT_ENCODER else None)
+    return output
 
 
 def _samples(mosaics: Mosaics) -> Iterator[np.ndarray]:
@@ -119,21 +133,14 @@ def _samples(mosaics: Mosaics) -> Iterator[np.ndarray]:
         yield relight(planes[None].float())[0].permute(1, 2, 0).byte().numpy()
 
 
-def _pictures(
-    sources: Sequence[PathLike],
-    site: PathLike | None,
-    output: Path,
-    schedule: Schedule,
-    teacher: str | None,
-    classes: Classes,
-    force: bool,
+def training_pictures(
+    sources: Sequence[PathLike], output: Path, schedule: Schedule, teacher: str | None, classes: Classes, force: bool
 ) -> list[Picture]:
-    """Photos, each as often as its source is named; a site's frames; and renders."""
+    """Photos, each as often as its source is named, and renders."""
     meshes = meshes_among(sources)
     sets = {source: read_labels(source, classes) for source in dict.fromkeys(sources) if source not in meshes}
     labelled = [label for labels in sets.values() for label in labels]
-    count = schedule.renders if meshes or not (sources or site) else min(schedule.renders, _SITE_RENDERS) * bool(site)
-    frames = site_pictures(site) if site else []
+    count = schedule.renders if meshes or not sources else 0
     photos = read_pictures(labelled, count)
     renders = _renders(meshes, count, output, schedule.seed, len(photos), force) if count or not photos else []
     if teacher and photos:
@@ -141,7 +148,17 @@ def _pictures(
 
         photos = guess_surfaces(complete_boxes(photos, teacher, device_of(schedule)), renders, device_of(schedule))
     by_label = dict(zip(map(id, labelled), photos, strict=True))
-    return [by_label[id(label)] for source in sources for label in sets.get(source, ())] + frames + renders
+    return [by_label[id(label)] for source in sources for label in sets.get(source, ())] + renders
+
+
+def _write_for_site(start: Path, output: Path, site: Site) -> None:
+    import onnx
+
+    from shiplab.training.export import save_onnx
+
+    network = onnx.load(start)
+    notes = {note.key: note.value for note in network.metadata_props} | {"site": site.as_note()}
+    save_onnx(network, output, notes if start == output else notes | {"checker": BUNDLED_CHECKER})
 
 
 def train_detector(
@@ -150,6 +167,7 @@ def train_detector(
     schedule: Schedule = AS_THE_RECIPE,
     *,
     site: PathLike | None = None,
+    keep: Collection[int] = (),
     from_scratch: bool = False,
     encoder: str | None = None,
     pretrained: bool = True,
@@ -160,35 +178,30 @@ def train_detector(
 ) -> Path:
     """Train the detector and write an ONNX file for `--detector`. Running it again resumes.
 
-    `sources` are label sets and meshes. `site` is a fixed camera's video or frames, with no labels. Training goes on
-    from the bundled weights, unless `from_scratch`, `encoder`, `pretrained` or the schedule asks for another start.
-    `teacher` is a hub detector that completes the labels. `checker` also trains a checker, as MODEL.checker.onnx.
+    `sources` are label sets and meshes. Training goes on from the bundled weights, unless `from_scratch`, `encoder`,
+    `pretrained` or the schedule asks for another start. `teacher` is a hub detector that completes the labels.
+    `checker` also trains a checker, as MODEL.checker.onnx.
+
+    `site` is one camera's video or frames, with no labels, from which its scenery is learned. MODEL.scenery.jpg shows
+    that, and `keep` gives the numbers there of any ships.
     """
     tuning = not (from_scratch or encoder or schedule.start_from) and pretrained
-    if site and not (tuning or schedule.start_from):
-        raise InputError("--site adapts trained weights. Leave out --from-scratch, --encoder and --no-pretrained.")
-    if site and not (schedule.epochs or schedule.minutes):
-        schedule = replace(schedule, minutes=_SITE_MINUTES)
-    beside = [Path(output).with_name(f"{Path(output).stem}.checker.onnx")] * checker
+    if site and not sources and (checker or not tuning):
+        raise InputError("--site alone keeps the bundled weights. Give labels or meshes to train others.")
+    if keep and not site:
+        raise InputError("--keep numbers what --site found. Give --site too.")
+    own_checker, sheet = (Path(output).with_suffix(suffix) for suffix in (".checker.onnx", ".scenery.jpg"))
+    beside = [own_checker] * checker + [sheet] * bool(site)
     with guarded("detector", output, schedule, (sources, site), force, beside) as output:
-        from shiplab.training.detector_files import write_checker, write_detector
-
-        on_gpu = device_of(schedule) == "cuda"
-        recipe = Recipe("detector", encoder or LIGHT_ENCODER, 20, 8, (_GPU_PATCH if on_gpu else _CPU_PATCH,))
-        model = _network(recipe, tuning, pretrained, checker, starts_fresh(output, schedule))
-        pictures = _pictures(sources, site, output, schedule, teacher, classes, force)
-        if tuning:
-            recipe = replace(
-                recipe, epochs=max(recipe.epochs, math.ceil(_LEAST_TUNING_PATCHES / max(len(pictures), 8)))
-            )
-        mosaics = Mosaics(pictures)
-        notes = _teach(
-            model, mosaics, len(pictures), output, schedule, recipe, _TUNING_RATE if tuning or site else _RATE
-        )
-        if checker:
-            write_checker(model.checker, beside[0], notes)
-            notes["checker"] = beside[0].name
-        elif site and not sources:  # with labels, what counts as a ship is for the labels to say
-            notes["checker"] = BUNDLED_CHECKER
-        write_detector(model, output, notes, _samples(mosaics) if recipe.network == LIGHT_ENCODER else None)
+        frames = site_frames(site) if site else []
+        start = BUNDLED / "detector.onnx"
+        if sources or not site:
+            on_gpu = device_of(schedule) == "cuda"
+            recipe = Recipe("detector", encoder or LIGHT_ENCODER, 20, 8, (_GPU_PATCH if on_gpu else _CPU_PATCH,))
+            model = _network(recipe, tuning, pretrained, checker, starts_fresh(output, schedule))
+            pictures = training_pictures(sources, output, schedule, teacher, classes, force)
+            start = _train(model, pictures, output, schedule, recipe, tuning)
+        if site:
+            judge = load_detector(teacher) if teacher else None
+            _write_for_site(start, output, learn_site(frames, load_network(start), sheet, judge, keep))
     return output

@@ -1,14 +1,19 @@
+from dataclasses import replace
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
 
 import shiplab
-from shiplab import InputError, Schedule
+from shiplab import InputError
 from shiplab.media.images import write_image
 from shiplab.media.video import video_writer
 from shiplab.training import site
 from shiplab.vision.detections import Detections
 from shiplab.vision.network import BUNDLED, load_network
+from shiplab.vision.ship_detector import ShipDetector
+from shiplab.vision.site import ANYWHERE, Site
 
 
 def view(seed, boat_x=None):
@@ -28,17 +33,65 @@ def test_a_touring_cameras_views_are_told_apart():
     assert np.argwhere(same).tolist() == [[0, 2], [1, 3], [2, 0], [3, 1]]
 
 
-def test_what_stays_is_told_from_what_passes_whatever_the_light():
-    others = [view(0) // 2, np.roll(view(0, 250), 2, 1), view(0) + 30]
-    assert site.share_unchanged(view(0, 150), np.array([49, 89, 56, 108]), others) == 1
-    assert site.share_unchanged(view(0, 150), np.array([149, 93, 170, 104]), others) == 0
-    assert np.isnan(site.share_unchanged(view(0), np.array([49, 89, 56, 108]), others[:1]))
+BEACON, BOAT = [49, 89, 56, 108], [149, 93, 170, 104]
 
 
-def test_a_berthed_ship_is_not_learned_as_scenery():
-    found = Detections(np.arange(16.0).reshape(4, 4), np.array([0.9, 0.2, 0.45, 0.1]))
-    boxes = site.settle(found, np.array([1, 1, 0, 0]))
-    assert boxes[:, [0, 4]].tolist() == [[0, 1], [8, 1], [12, 0]]
+def day(boats, lights=(1, 0.5, 0.8, 1.2, 0.65, 0.9)):
+    """Frames with a box on the beacon, and one on the boat where there is one."""
+    greys = [
+        np.clip(view(0, x) * float(light), 0, 255).astype(np.uint8) for x, light in zip(boats, lights, strict=True)
+    ]
+    boxes = [np.array([BEACON, BOAT][: 1 + bool(x)], float) for x in boats]
+    return [np.dstack([grey] * 3) for grey in greys], [Detections(one, np.full(len(one), 0.6)) for one in boxes]
+
+
+def test_what_stays_is_told_from_what_leaves_whatever_the_light():
+    [fixture] = site.find_fixtures(*day([150, 150, 150, 150, None, None]))
+    assert fixture.box.tolist() == BEACON
+
+
+def test_a_berth_that_is_mostly_empty_is_not_scenery():
+    frames, found = day([None] * 6)
+    assert site.find_fixtures(frames, [one.select(np.arange(int(index < 2))) for index, one in enumerate(found)]) == []
+
+
+def test_a_few_moments_teach_no_scenery(caplog):
+    assert site.find_fixtures(*day([150] * 6, [1] * 6)) == []
+    assert "span hours" in caplog.text
+
+
+def test_scenery_counts_only_where_and_while_it_looks_the_same():
+    frames, found = day([150] * 6)
+    beacon = site.find_fixtures(frames, found)[0]
+    known = Site(False, beacon.box[None] / (320, 180, 320, 180), beacon.look[None])
+    boxes = np.array([BEACON, BOAT], float)
+    assert (known.shares_left(np.roll(frames[0] // 3, 1, 1), boxes) < 1).tolist() == [True, False]
+    assert known.shares_left(cv2.resize(frames[0], (640, 360)), 2 * boxes + 0.5)[0] < 1
+    assert known.shares_left(np.roll(frames[0], -100, 1), boxes).tolist() == [1, 1]
+
+
+def test_a_berthed_ship_is_not_scenery():
+    frames, found = day([150] * 6)
+    boat = site.find_fixtures(frames, found)[1]
+    assert not site.is_ship(boat, frames, None)
+    assert site.is_ship(replace(boat, score=0.9), frames, None)
+    assert site.is_ship(boat, frames, lambda *_: Detections(np.array([[37.0, 42, 58, 53]]), np.ones(1)))
+
+
+def test_a_closer_look_must_find_clearly_more():
+    def found(sure, weak):
+        return [Detections(np.zeros((sure + weak, 4)), np.repeat([0.9, 0.45], [sure, weak]))]
+
+    assert site.closer_pays(found(40, 0), found(46, 0))
+    assert not site.closer_pays(found(40, 0), found(41, 30))
+
+
+def test_the_closer_look_puts_small_ships_where_they_are(scene):
+    image = np.pad(cv2.resize(scene[2].image, (64, 36), interpolation=3), ((100, 100), (60, 400), (0, 0)), "edge")
+    network = load_network(BUNDLED / "detector.onnx")
+    usual, closer = (ShipDetector(network, replace(ANYWHERE, looks_closer=on))(image, 0.3) for on in (False, True))
+    assert len(usual) == len(closer) == 1 and closer.scores != usual.scores
+    assert closer.boxes == pytest.approx(usual.boxes, abs=3)
 
 
 def test_frames_come_from_all_through_a_video(tmp_path, monkeypatch):
@@ -50,15 +103,18 @@ def test_frames_come_from_all_through_a_video(tmp_path, monkeypatch):
     assert len(levels) == 4 and levels[0] < 10 and levels[-1] > 170
 
 
-def test_a_site_adapts_the_bundled_weights_and_keeps_their_checker(scene, tmp_path):
+def test_a_site_shows_what_it_drops_and_keeps_what_it_is_told_to(scene, tmp_path, monkeypatch, caplog):
     pytest.importorskip("timm")
-    for index in range(2):
-        write_image(tmp_path / "frames" / f"{index}.jpg", cv2.resize(scene[2].image, (640, 360)))
-    model = shiplab.train_detector((), tmp_path / "site.onnx", Schedule(1, 2, renders=2), site=tmp_path / "frames")
-    assert load_network(model).notes["checker"] == "bundled"
-    assert len(shiplab.detect(scene[2].image, detector=model)) == 1
-    ours, bundled = (load_network(path)(scene[2].image[:64, :64])[0] for path in (model, BUNDLED / "detector.onnx"))
-    assert not np.array_equal(ours, bundled)
+    monkeypatch.setattr(site, "_BERTHED_SCORE", 1.0)
+    image = cv2.resize(scene[2].image, (640, 360))
+    for index in range(4):
+        write_image(tmp_path / "frames" / f"{index}.jpg", cv2.convertScaleAbs(image, alpha=1 - index / 10))
+    learn = partial(shiplab.train_detector, (), tmp_path / "site.onnx", site=tmp_path / "frames")
+    assert shiplab.detect(image, detector=learn()) == []
+    assert "site.scenery.jpg" in caplog.text and (tmp_path / "site.scenery.jpg").is_file()
+    assert shiplab.detect(image, detector=learn(keep=[1])) == shiplab.detect(image) != []
+    with pytest.raises(InputError, match="--keep 7"):
+        learn(keep=[7])
 
 
 @pytest.mark.parametrize("name", ["mine.onnx", "mine.checkpoint.safetensors"])

@@ -8,7 +8,6 @@ from shiplab.geometry.camera import Camera
 from shiplab.renderer.scene.coast import make_scenery
 from shiplab.renderer.scene.stage import Stage
 from shiplab.renderer.scene.weather import make_weather
-from shiplab.vision import ship_detector
 from shiplab.vision.checker import close_up
 from shiplab.vision.detector import load_detector
 from shiplab.vision.network import BUNDLED
@@ -39,19 +38,6 @@ def test_any_shape_of_image_gets_a_mask_and_no_ship(shape):
     image = np.full((*shape, 3), 120, np.uint8)
     assert find_surfaces(image).water().shape == shape
     assert len(load_detector()(image, 0.4)) == 0
-
-
-def test_a_held_frame_gives_video_the_ships_of_the_still_with_one_check_each(scene, monkeypatch):
-    checks = []
-    check = ship_detector.check
-    monkeypatch.setattr(ship_detector, "check", lambda *given: checks.append(1) or check(*given))
-    still = load_detector()(scene[2].image, 0.4)
-    once = len(checks)
-    watcher = ship_detector.for_video(load_detector(), 1.0)
-    seen = [watcher(scene[2].image, 0.4) for _ in range(3)]
-    assert len(still) and [len(found) for found in seen] == [len(still)] * 3
-    assert seen[2].boxes == pytest.approx(still.boxes) and seen[2].scores == pytest.approx(still.scores)
-    assert len(checks) < 4 * once
 
 
 def test_a_detector_without_its_checker_says_so(tmp_path):
