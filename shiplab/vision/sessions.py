@@ -61,7 +61,6 @@ def _first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0]
 
 
-@cache
 def _cuda_fault() -> str | None:
     """Why networks cannot run on a GPU, if so. A listed provider may lack its card or libraries, so one is tried."""
     if _CUDA not in _runtime().get_available_providers():
@@ -75,17 +74,20 @@ def _cuda_fault() -> str | None:
         probe = _cuda_session(str(_PROBE), 1)
         probe.run(None, {probe.get_inputs()[0].name: np.zeros((1, 3, 32, 32), np.float32)})
     except Exception as error:
-        return f"ONNX Runtime cannot use a GPU ({_first_line(error)}). Check the driver with nvidia-smi"
+        return f"ONNX Runtime cannot use a GPU ({_first_line(error)}). Check its CUDA libraries and the driver"
     return None
 
 
-def uses_cuda(device: str) -> bool:
+@cache
+def _uses_cuda(device: str) -> bool:
     """Whether this choice of device means the GPU. Asking for one that does not work is an error."""
     if device == "cpu":
         return False
     fault = _cuda_fault()
     if fault and device == "cuda":
         raise InputError(f"--device is 'cuda' but {fault}")
+    if fault and _CUDA in _runtime().get_available_providers():
+        logging.getLogger("shiplab").warning("Networks run on the CPU: %s.", fault)
     return not fault
 
 
@@ -112,7 +114,7 @@ def _gpu_model(path: Path) -> str | bytes | None:
 
 def gpu_session(path: Path, threads: int, device: str) -> Any | None:
     """A session on the GPU, or None if this network is better left on the CPU."""
-    if not uses_cuda(device):
+    if not _uses_cuda(device):
         return None
     try:
         model = _gpu_model(path)

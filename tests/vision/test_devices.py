@@ -30,7 +30,7 @@ class Card:
 
 
 def _forget():
-    sessions._cuda_fault.cache_clear()
+    sessions._uses_cuda.cache_clear()
     network._load.cache_clear()
 
 
@@ -84,10 +84,11 @@ def test_a_working_gpu_is_used_unless_told_otherwise(card, name, expected):
 
 
 @pytest.mark.parametrize("fault", [{"starts": False}, {"is_full": True}])
-def test_a_listed_gpu_that_does_not_work_is_passed_over_or_refused(card, fault, capsys):
+def test_a_listed_gpu_that_does_not_work_is_passed_over_or_refused(card, fault, capsys, caplog):
     vars(card).update(fault)
     assert not load_network(BUNDLED / "aod.onnx").is_on_gpu
     assert not capsys.readouterr().out
+    assert "run on the CPU" in caplog.text
     with device("cuda"), pytest.raises(InputError, match="cannot use a GPU"):
         load_network(BUNDLED / "aod.onnx")
 
