@@ -29,6 +29,9 @@ _BARE_CODECS = ".h264 .264 .h265 .265 .hevc .mjpeg .mjpg"
 VIDEO_SUFFIXES = frozenset(f"{_CONTAINERS} {_BARE_CODECS}".split())
 _TICKS_A_SECOND = 90_000
 _BT601 = 6
+_PIXELS_AHEAD = 64e6
+_LEAST_AHEAD = 6  # frames
+_MOST_AHEAD = 32
 
 
 def planes_of(frame: Any) -> list[np.ndarray]:
@@ -183,7 +186,14 @@ class Video:
             self.notes.append(f"{self._arrivals.dropped:,} frames were skipped to keep up with the stream.")
 
     def __iter__(self) -> Iterator[VideoFrame]:
-        return self._frames() if is_stream(self._source) else ahead(self._frames(), 6)
+        return self._frames() if is_stream(self._source) else ahead(self._frames(), self._frames_ahead())
+
+    def _frames_ahead(self) -> int:
+        """How many frames are decoded early, so that the decoder works on while the caller looks at one."""
+        if self._files:
+            return _LEAST_AHEAD
+        stream = self._container.streams.video[0]
+        return int(np.clip(_PIXELS_AHEAD / max(stream.width * stream.height, 1), _LEAST_AHEAD, _MOST_AHEAD))
 
     def of_one_size(self) -> Iterator[VideoFrame]:
         """The frames up to any whose size differs from the first's."""

@@ -92,7 +92,7 @@ class Observer:
             observations = self._observe(time_s, frame, given)
             self._stepper.add(time_s, observations)
         elif frame and (is_shaking or time_s - self._glanced_s > self._glance_s - early_s):
-            self._glance(frame)
+            self._glance(frame, is_step=False)
         to_steady = view.to_steady if view else STILL
         return Tick(number, time_s, self._step, to_steady, not view or view.is_known), observations
 
@@ -101,13 +101,14 @@ class Observer:
         assert self.view and self._bounds is not None
         return bool(np.abs(self.view.bounds - self._bounds).max() > _SHAKE * self.view.size[0])
 
-    def _glance(self, frame: VideoFrame) -> None:
+    def _glance(self, frame: VideoFrame, is_step: bool) -> None:
         """Follow the camera, and keep the frame for long exposures."""
         assert self.view and self._looks
         if (size := frame.grey.shape[::-1]) != self.view.size:
             raise InputError(f"frame {frame.number} is {size[0]}x{size[1]}, unlike the first. Start a new Monitor.")
         self._glanced_s = frame.time_s
-        self.view.follow(frame, self._boxes)
+        if is_step or not self.view.steadier.holds_still(frame.grey):
+            self.view.follow(frame, self._boxes)
         self._looks.exposure.add(frame, self.view.to_steady)
 
     def _observe(self, time_s: float, frame: VideoFrame | None, found: Detections | None) -> dict[int, Observation]:
@@ -123,7 +124,7 @@ class Observer:
             found = self._lookout(image, time_s, least_score) if self._lookout else self._detector(image, least_score)
         found = found.select(found.scores >= least_score)
         self._boxes = found.boxes
-        self._glance(frame)
+        self._glance(frame, is_step=True)
         if self._backdrop and self._detects and self.view.steadier.is_shaking(time_s):
             self._backdrop.restart()
         elif self._backdrop and self._detects:

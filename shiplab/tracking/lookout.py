@@ -19,8 +19,8 @@ _MARGIN_OF_SHIP = 0.3
 _FOLLOWED_PX = 64  # between surveys, the frame is shrunk until the smallest ship is this long
 _LEAST_DETAIL = 0.4
 _VERDICT_S = 8.0
-_SAME_CLUTTER = 0.5  # overlap
-_SAME_SHIP = 0.9  # a verdict also corrects the box, which holds only for much the same one
+_SAME_BOX = 0.5  # overlap
+_SAME_SIZE = 0.05  # a verdict on a ship also corrects its box, which holds only for one of much the same size
 _BOX, _VERDICT, _LOGIT, _GIVEN_S = slice(0, 4), slice(4, 9), 8, 9
 
 
@@ -40,8 +40,10 @@ class Lookout:
 
     def _judge(self, image: np.ndarray, box: np.ndarray) -> np.ndarray:
         assert self._detector.checker
-        overlap = overlaps(box[None], self._verdicts[:, _BOX])[0] * (self._verdicts[:, _GIVEN_S] < self._time_s)
-        stands = overlap >= np.where(self._verdicts[:, _LOGIT] > 0, _SAME_SHIP, _SAME_CLUTTER)
+        earlier = self._verdicts[:, _BOX]
+        overlap = overlaps(box[None], earlier)[0] * (self._verdicts[:, _GIVEN_S] < self._time_s)
+        growth = np.abs(np.log((earlier[:, 2:] - earlier[:, :2] + 1) / (box[2:] - box[:2] + 1))).max(1, initial=0)
+        stands = (overlap >= _SAME_BOX) & ((self._verdicts[:, _LOGIT] < 0) | (growth < _SAME_SIZE))
         if stands.any():
             return self._verdicts[np.argmax(overlap * stands), _VERDICT]
         verdict = check(self._detector.checker, image, box)

@@ -15,6 +15,7 @@ _STILL_PX = 0.35  # less apparent motion than this is the estimate's own noise
 _WINDOW_PX = 13
 _LEAST_POINTS = 12
 _LEAST_LIKENESS = 0.8
+_UNCHANGED = 0.98  # likeness
 _LEAST_SPREAD = 0.25  # of the picture's width
 _REFERENCE_S = 10.0
 _SHAKEN_S = 2.0
@@ -128,6 +129,7 @@ class Steadier:
         self._to_steady = STILL
         self._reference: _Reference | None = None
         self._home: _Reference | None = None  # the latest reference that was related to the first view
+        self._at_rest: tuple[np.ndarray, np.ndarray] | None = None  # points of the shore, and their windows
         self._thumbnail = np.zeros(0, np.float32)
         self._likenesses: deque[float] = deque(maxlen=_STEADY_STEPS)
         self._shaken_s = -np.inf
@@ -138,6 +140,13 @@ class Steadier:
     def is_shaking(self, time_s: float) -> bool:
         """Whether the view has moved lately."""
         return time_s - self._shaken_s < _SHAKEN_S
+
+    def holds_still(self, grey: np.ndarray) -> bool:
+        """A quick test that the shore is just as it was in the last frame in which it was found at rest."""
+        if self._at_rest is None or self._found_s != self._frame_s or self.is_shaking(self._frame_s):
+            return False
+        points, windows = self._at_rest
+        return bool(np.median(np.sum(windows * _windows(grey, points), axis=1)) > _UNCHANGED)
 
     def __call__(self, grey: np.ndarray, time_s: float, boxes: np.ndarray) -> np.ndarray:
         """The transform for this frame. Ships' `boxes` are not shore."""
@@ -204,6 +213,7 @@ class Steadier:
         if shore is None or good.mean() < 0.2:
             return False
         before, after = points[good][shore] + origin, there[good][shore] + origin
+        self._at_rest = after, _windows(grey, after)
         if self._is_wide and not self._wide_is_proven:
             is_still = np.median(np.linalg.norm(after - before, axis=1)) < _STILL_PX
             self._wide_is_proven = is_still and time_s - reference.time_s >= 1

@@ -27,3 +27,12 @@ def test_a_turn_of_the_camera_is_undone_out_to_the_pictures_sides():
 def test_changing_water_with_no_shore_is_not_taken_for_shake():
     steadier = Steadier(ROWS, SHORE.matrix)
     assert all(steadier(texture(seed) // 24, seed / 5, NO_SHIPS) is STILL for seed in range(12))
+
+
+def test_the_quick_test_passes_a_still_shore_and_not_one_that_moved_a_pixel():
+    shore = cv2.GaussianBlur(np.random.default_rng(0).integers(0, 256, (360, 640), np.uint8), (0, 0), 1.5)
+    steadier = Steadier(slice(100, 260), np.array([[800.0, 0, 320], [0, 800, 180], [0, 0, 1]]))
+    assert not steadier.holds_still(shore)
+    for time_s in (0, 0.2):
+        steadier(shore, time_s, np.zeros((0, 4)))
+    assert steadier.holds_still(shore) and not steadier.holds_still(np.roll(shore, 1, axis=1))
