@@ -11,7 +11,7 @@ from shiplab.geometry.camera import Camera
 from shiplab.geometry.sea import above_horizon_px, drop_m, sea_to_pixels
 from shiplab.motion import hull
 from shiplab.motion.ais_ships import AisShip
-from shiplab.motion.terms import crisply_outlined, waterline_sigma_px
+from shiplab.motion.terms import waterline_sigma_px
 from shiplab.tracking.observations import Track, times_of
 
 CLICK_PX = 1.0
@@ -149,7 +149,7 @@ class Passage:
         self.track = track
         self.ship = ship
         track = [seen for seen, age in zip(track, ship.age_s(times_of(track) + clock_s), strict=True) if age >= 0]
-        outlined = [seen for seen, _ in crisply_outlined(track)]
+        outlined = [seen for seen in track if seen.outline]
         track = outlined if len(outlined) > _LEAST_OUTLINED * len(track) else track
         track = track[:: len(track) // _MOST_OBSERVATIONS + 1]
         self._times_s = times_of(track)

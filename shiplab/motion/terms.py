@@ -13,7 +13,7 @@ from shiplab.geometry.sea import drop_m, sea_to_pixels
 from shiplab.motion import hull
 from shiplab.motion.camera_doubt import camera_spread
 from shiplab.motion.smoother import POSE, Term
-from shiplab.tracking.observations import Fix, Observation, Outline, Track, boxes_of, times_of
+from shiplab.tracking.observations import Fix, Outline, Track, boxes_of, times_of
 
 # The constants. All but the first two are in sigmas: how far boxes are too wide and hang too low, the same for
 # outlines, how deep in the hull the followed pixels lie and how that changes along it, the hull's taper, and four for
@@ -49,14 +49,6 @@ def worth_of(times_s: np.ndarray, memory_s: float) -> np.ndarray:
 
 def _widened(left_right: np.ndarray, share: float) -> np.ndarray:
     return left_right + np.diff(left_right) * share * np.array([-0.5, 0.5])
-
-
-def crisply_outlined(track: Track) -> list[tuple[Observation, Outline]]:
-    """A ship's outlines, less any so much softer than the rest that it took in a reflection or lost its hull."""
-    if not (own := [(s, s.outline) for s in track if s.outline]):
-        return []
-    softest_px = 1 + 2 * np.quantile([outline.blur_px for _, outline in own], 0.25)
-    return [(s, outline) for s, outline in own if outline.blur_px <= softest_px]
 
 
 def waterline_sigma_px(outlines: Sequence[Outline], pixel_m: float) -> float:
@@ -119,7 +111,7 @@ class HullTerms:
 
     def outlines(self, track: Track, pixel_m: float) -> list[Term]:
         """The segmented ends and waterline."""
-        if not (own := crisply_outlined(track)):
+        if not (own := [(seen, seen.outline) for seen in track if seen.outline]):
             return []
         outlined, outlines = zip(*own, strict=True)
         times = times_of(outlined)

@@ -14,10 +14,10 @@ from shiplab.matching.verdict import verdict
 from shiplab.media.video import VideoFrame
 from shiplab.tracking.exposure import Exposure
 from shiplab.tracking.flow import Keyframe
-from shiplab.tracking.observations import SURE_SCORE, Fix, Observation, boxes_of, times_of
-from shiplab.tracking.outlines import Outliner, extent_of, measure_outline, own_part
+from shiplab.tracking.observations import Fix, Observation, boxes_of, times_of
+from shiplab.tracking.outlines import Outliner, measure_outline, own_part
 from shiplab.tracking.settings import TIME_SLACK_S, TrackSettings
-from shiplab.tracking.steadier import STILL, inverse, moved
+from shiplab.tracking.steadier import inverse, moved
 from shiplab.vision.segmenter import Segment, paste, window_round
 from shiplab.vision.viewpoint import Viewpoint
 
@@ -29,14 +29,6 @@ _LEAST_ASPECT_PX = 24  # a narrower ship shows too little
 _LONGEST_FLOW_S = 4.5
 _FORGET_S = 30.0
 _RATES_S = 3.0  # over which a box's motion is measured
-_LEAST_PACE = 1.5  # pixels a second
-_OTHER_PACE = 0.4  # of its own pace, added to the least: a neighbour whose pace differs more is another ship
-_OTHER_WATERLINE_PX = 4.0  # and so is one whose waterline differs more, with the next as a share of the height
-_OTHER_WATERLINE = 0.45
-_AT_SIDE_PX = 4
-_MOST_WIDENINGS = 2
-_REACH_OF_HEIGHT = 6.0  # how much wider a window gets, at an end that runs out of it
-_REACH_OF_WIDTH = 1.5
 
 
 @dataclass(slots=True)
@@ -55,30 +47,6 @@ class _Memory:
         self.latest = [old for old in self.latest if seen.time_s - old.time_s < _RATES_S + TIME_SLACK_S] + [seen]
         ages_s = times_of(self.latest) - seen.time_s
         self.rates = np.polyfit(ages_s, boxes_of(self.latest), 1)[0] if len(ages_s) > 1 else None
-
-    @property
-    def pace(self) -> float:
-        """Pixels a second to the right."""
-        return 0.0 if self.rates is None else float(self.rates[::2].mean())
-
-
-@dataclass(frozen=True, slots=True)
-class _Step:
-    """A frame, its picture after clearing, and its tracks."""
-
-    frame: VideoFrame
-    cleared: np.ndarray
-    to_steady: np.ndarray
-    tracks: Mapping[int, Observation]
-
-    def in_frame(self, boxes: np.ndarray) -> np.ndarray:
-        return moved(boxes, inverse(self.to_steady))
-
-
-def _runs_out(extent: np.ndarray, segment: Segment, frame_width: int) -> np.ndarray:
-    """Whether an outline reaches the left and the right side of its window, where that is not the frame's."""
-    sides = np.array([segment.window[1].start, segment.window[1].stop])
-    return np.asarray((np.abs(extent[::2] - sides) < _AT_SIDE_PX) & (sides != (0, frame_width)))
 
 
 class CloseLooks:
@@ -115,7 +83,6 @@ class CloseLooks:
         before_s = max(self._time_s, now_s - _LONGEST_BUDGET_S)
         self._time_s = now_s
         likely = {n: seen for n, seen in tracks.items() if seen.confirmed or seen.score >= self._min_score}
-        step = _Step(frame, cleared, to_steady, likely)
         memories = {n: memory for n, memory in self._memories.items() if now_s - memory.latest[-1].time_s < _FORGET_S}
         self._memories = memories
         for number, seen in likely.items():
@@ -131,77 +98,40 @@ class CloseLooks:
         if self._outliner:
             a_second = _OUTLINES_A_SECOND * (2 if self._library else 1)
             for number in due({n: memories[n].outlined_s for n in likely}, self._outline_s, a_second):
-                looked[number] = self._outlined(number, step, camera)
+                nearby = np.reshape([other.box for n, other in likely.items() if n != number], (-1, 4))
+                looked[number], segment = self._outlined(likely[number], memories[number], nearby, frame, to_steady)
+                if self._library:
+                    mask = cv2.warpPerspective(paste([segment], frame.grey.shape), to_steady, frame.grey.shape[::-1])
+                    looked[number] = replace(
+                        looked[number], fixes=_fixes(self._library, mask, camera, memories[number])
+                    )
         if self._viewpoint:
             whole = [n for n, seen in likely.items() if seen.confirmed and np.ptp(seen.box[::2]) >= _LEAST_ASPECT_PX]
             for number in due({n: memories[n].viewed_s for n in whole}, self._aspect_s, _ASPECTS_A_SECOND):
                 memories[number].viewed_s = now_s
-                belief = self._viewpoint(cleared, step.in_frame(likely[number].box))
+                belief = self._viewpoint(cleared, moved(likely[number].box, inverse(to_steady)))
                 looked[number] = replace(looked[number], aspects=belief.probabilities)
         return looked
 
-    def _outlined(self, number: int, step: _Step, camera: Camera) -> Observation:
-        seen = step.tracks[number]
-        memory = self._memories[number]
-        others = [n for n in step.tracks if n != number]
-        box = step.in_frame(seen.edges)
-        nearby = step.in_frame(np.reshape([step.tracks[n].box for n in others], (-1, 4)))
-        segment = self._segment(number, box, step.cleared)
-        if abs(memory.pace) > _LEAST_PACE:  # what stands still runs on into quays and its neighbours
-            apart = nearby[[self._is_another_ship(number, n, step.tracks) for n in others]]
-            if found := self._whole_hull(number, segment, box, apart, step.cleared):
-                seen = replace(seen, extent=moved(found[1], step.to_steady))
-                if seen.is_part:
-                    segment, box = found
-                    nearby = apart
-        outline = measure_outline(segment, box, nearby, step.to_steady, getattr(self._outliner, "sag_px", 0.0))
-        whole = step.in_frame(seen.box)
-        if memory.keyframe and step.frame.time_s - memory.outlined_s < _LONGEST_FLOW_S:
-            seen = replace(seen, flow=memory.keyframe.flow(step.frame.grey, whole, step.to_steady))
-        alone = replace(segment, coverage=own_part(segment, box, nearby))
-        memory.keyframe = Keyframe.of(step.frame.grey, step.frame.time_s, alone, whole, step.to_steady)
-        memory.outlined_s = step.frame.time_s
-        if self._library:
-            own = replace(segment, coverage=own_part(segment, box, nearby[nearby[:, 3] > box[3]]))
-            mask = paste([own], step.cleared.shape)
-            steady = mask if step.to_steady is STILL else cv2.warpPerspective(mask, step.to_steady, mask.shape[::-1])
-            seen = replace(seen, fixes=_fixes(self._library, steady, camera, memory))
-        return replace(seen, outline=outline)
-
-    def _is_another_ship(self, number: int, other: int, tracks: Mapping[int, Observation]) -> bool:
-        """Whether two tracks differ in pace or waterline. Doubted boxes are too loose to tell."""
-        _, top, _, bottom = tracks[number].edges
-        pace = self._memories[number].pace
-        return max(tracks[number].score, tracks[other].score) >= SURE_SCORE and bool(
-            abs(self._memories[other].pace - pace) > _LEAST_PACE + _OTHER_PACE * abs(pace)
-            or abs(tracks[other].box[3] - bottom) > _OTHER_WATERLINE_PX + _OTHER_WATERLINE * (bottom - top)
-        )
-
-    def _segment(self, number: int, box: np.ndarray, cleared: np.ndarray) -> Segment:
-        """A library's fit needs the masts of one moment; the waterline is best seen in a long exposure."""
+    def _outlined(
+        self, seen: Observation, memory: _Memory, nearby: np.ndarray, frame: VideoFrame, to_steady: np.ndarray
+    ) -> tuple[Observation, Segment]:
+        """An observation with its outline and flow, and its segment less what nearer ships cover."""
         assert self._outliner
-        window = window_round(box, cleared.shape)
+        box, whole, nearby = (moved(boxes, inverse(to_steady)) for boxes in (seen.edges, seen.box, nearby))
+        window = window_round(box, frame.grey.shape)
         corner = window[1].start, window[0].start
-        picture = cleared[window] if self._library else self.exposure.panned(window, self._memories[number].rates)
+        # A library's fit needs the masts of one moment; the waterline is best seen in a long exposure.
+        picture = self.exposure.panned(window, None if self._library else memory.rates)
         coverage = self._outliner(picture, box - corner * 2)
-        return Segment(coverage * np.uint8(255) if coverage.dtype == bool else coverage, *corner)
-
-    def _whole_hull(
-        self, number: int, segment: Segment, box: np.ndarray, others: np.ndarray, cleared: np.ndarray
-    ) -> tuple[Segment, np.ndarray] | None:
-        """A segment that holds both ends of the hull in a box, and its extent. The box may be only a wheelhouse."""
-        width, height = box[2:] - box[:2]
-        for widenings in range(_MOST_WIDENINGS + 1):
-            if (extent := extent_of(segment, box, others)) is None:
-                break
-            if not (ends := _runs_out(extent, segment, cleared.shape[1])).any():
-                return segment, extent
-            if widenings < _MOST_WIDENINGS:
-                known = np.append(np.minimum(box, extent)[:2], np.maximum(box, extent)[2:])
-                wide_px = max(_REACH_OF_HEIGHT * (known[3] - known[1]), _REACH_OF_WIDTH * width)
-                reach = np.where(ends | (widenings == 0), wide_px, height / 2)
-                segment = self._segment(number, known + (-reach[0], 0, reach[1], 0), cleared)
-        return None
+        segment = Segment(coverage * np.uint8(255) if coverage.dtype == bool else coverage, *corner)
+        unhidden = own_part(segment, box, nearby[nearby[:, 3] > box[3]])
+        outline = measure_outline(unhidden, box, nearby, to_steady, getattr(self._outliner, "sag_px", 0.0))
+        keyframe = memory.keyframe if frame.time_s - memory.outlined_s < _LONGEST_FLOW_S else None
+        flow = keyframe.flow(frame.grey, whole, to_steady) if keyframe else None
+        memory.keyframe = Keyframe.of(frame.grey, frame.time_s, own_part(segment, box, nearby), whole, to_steady)
+        memory.outlined_s = frame.time_s
+        return replace(seen, outline=outline, flow=flow), unhidden
 
 
 def _fixes(library: Library, mask: np.ndarray, camera: Camera, memory: _Memory) -> tuple[Fix, ...]:

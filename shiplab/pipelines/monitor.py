@@ -28,7 +28,7 @@ from shiplab.motion.states import Estimate, ShipState, Sightings, site_of, state
 from shiplab.pipelines.close_looks import CloseLooks
 from shiplab.pipelines.inputs import load_ignored
 from shiplab.pipelines.observe import Observer
-from shiplab.pipelines.parts import camera_over_water, hull_of, load_outliner, load_tracker
+from shiplab.pipelines.parts import camera_over_water, hull_of, load_outliner, load_quick_viewpoint, load_tracker
 from shiplab.tracking.history import History
 from shiplab.tracking.observations import Tick, Track
 from shiplab.tracking.outlines import Outliner
@@ -38,7 +38,7 @@ from shiplab.tracking.trackers import Tracker
 from shiplab.vision.clearing import Clearer
 from shiplab.vision.detections import DEFAULT_SCORE, Detections, Detector
 from shiplab.vision.detector import load_detector
-from shiplab.vision.viewpoint import Viewpoint, load_viewpoint
+from shiplab.vision.viewpoint import Viewpoint
 
 LAG_S = 45.0
 _BLOCK_S = 30.0  # rows settle this many seconds at a time
@@ -90,7 +90,7 @@ class Monitor:
 
         def looks() -> CloseLooks:
             shapes = load_outliner(outliner or None, known is not None) if outlines else None
-            aspects = None if viewpoint is False else load_viewpoint(viewpoint)
+            aspects = None if viewpoint is False else load_quick_viewpoint(viewpoint)
             return CloseLooks(shapes, aspects, known, threshold, settings)
 
         clearer = None if dehaze == "off" else Clearer(dehaze == "on")

@@ -13,6 +13,7 @@ from shiplab.tracking.ship_tracker import FAINT_SCORE, ShipTracker
 from shiplab.tracking.trackers import ByteTrack, DeepSort, Sort, Tracker
 from shiplab.vision.network import BUNDLED
 from shiplab.vision.scales import TRACKED_DETAIL
+from shiplab.vision.viewpoint import Viewpoint, ViewpointNetwork
 
 TRACKERS = ("ship", "deepsort", "sort", "bytetrack")
 
@@ -33,6 +34,14 @@ def load_outliner(outliner: PathLike | Outliner | None = None, whole: bool = Fal
         return outliner
     bundled = BUNDLED / ("segmenter.onnx" if whole else "waterline.onnx")
     return NetworkOutliner(outliner or bundled, 1.0 if whole else TRACKED_DETAIL)
+
+
+def load_quick_viewpoint(model: PathLike | Viewpoint | None) -> Viewpoint:
+    """A network that skips each look's mirror image, since a video gives many looks. A callable passes through."""
+    if callable(model):
+        return model
+    network = ViewpointNetwork(model)
+    return lambda image, box: next(network.looks(image, box))
 
 
 def camera_over_water(camera: PathLike | Camera, water_level_m: float) -> Camera:

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-SURE_SCORE = 0.75  # a detection that scores less may be part of a ship
-_PART_RATIO = 1.3  # a hull this much longer than its box was only partly detected
 _PACE_STEPS = 10
 
 
@@ -55,15 +53,9 @@ class Observation:
     outline: Outline | None = None
     flow: Flow | None = None
     fixes: tuple[Fix, ...] = ()
-    extent: np.ndarray | None = None  # the box round its outline
     aspects: np.ndarray | None = None  # by its looks, the chance of each aspect, evenly spaced from bow-on
     step: int = 0  # how many times the detector had looked
     located: bool = True  # whether it is known where the camera pointed
-
-    @property
-    def is_part(self) -> bool:
-        """Whether the outline shows a hull much longer than the box."""
-        return self.extent is not None and np.ptp(self.extent[::2]) > _PART_RATIO * np.ptp(self.box[::2])
 
 
 Track = Sequence[Observation]

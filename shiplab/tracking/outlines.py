@@ -1,8 +1,8 @@
 """A tracked ship's outline, and what is measured on it to a fraction of a pixel."""
 
+from dataclasses import replace
 from typing import Protocol
 
-import cv2
 import numpy as np
 
 from shiplab.media.files import PathLike
@@ -11,12 +11,14 @@ from shiplab.tracking.steadier import moved
 from shiplab.vision.network import load_network
 from shiplab.vision.segmenter import DeepLabSegmenter, Segment, Segmenter, paste
 
-_FAINT = 50  # coverage that may join two solid parts
-_SOLID = 127
 _WATERLINE_SHARES = (0.3, 0.5, 0.7)  # of the width
-_SLACK_PX = 3  # between an outline and its box, with the next two as shares of the box
+_SLACK_PX = 3  # between an outline and its box, with the next three as shares of the box
+_OUTSIDE = 0.06
 _END_SLACK = 0.05
 _WATERLINE_SLACK = 0.25
+_LEAST_SPAN = 0.4  # of the box's width
+_WATERLINE_REACH = 0.07  # of the width, each side of a point
+_HULL = 0.3  # of the box's height
 
 
 class Outliner(Protocol):
@@ -52,66 +54,30 @@ def outliner_of(segmenter: Segmenter) -> Outliner:
     return outline
 
 
-def _clear(coverage: np.ndarray, boxes: np.ndarray) -> None:
-    for left, top, right, bottom in (boxes + (-1, -1, 3, 3)).clip(0).astype(int):
-        coverage[top:bottom, left:right] = 0
-
-
-def _is_stepped(shape: np.ndarray) -> bool:
-    """Whether a shape's two halves lie on different waterlines. One hull's may slope, but has no step."""
-    lowest = shape[::-1].argmax(0)[shape.any(0)]
-    middle = lowest[len(lowest) // 8 : -len(lowest) // 8]  # bows and sterns overhang
-    if len(middle) < 16:
-        return False
-    first, _, last = (np.median(third) for third in np.array_split(middle, 3))
-    lag = len(middle) // 8
-    return bool(_SLACK_PX < abs(last - first) < 2.5 * np.abs(middle[lag:] - middle[:-lag]).max())
-
-
-def extent_of(segment: Segment, box: np.ndarray, others: np.ndarray) -> np.ndarray | None:
-    """The box round the outline that fills most of a box, as far as it runs outside other ships' boxes.
-
-    A faint stretch of hull joins the solid parts on both sides of it, but is no end. An outline with two waterlines
-    is of two ships, and leaves the box as it is.
-    """
+def own_part(segment: Segment, box: np.ndarray, others: np.ndarray) -> Segment:
+    """A segment, less what lies well outside the ship's box or inside other ships' boxes."""
     origin = np.array([segment.left, segment.top] * 2)
-    coverage = segment.coverage.copy()
-    _clear(coverage, others - origin)
-    count, labels = cv2.connectedComponents((coverage > _FAINT).view(np.uint8))
-    labels *= cv2.morphologyEx((coverage > _SOLID).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3)))  # wakes are thinner
-    left, top, right, bottom = (box - origin + 1).clip(0).astype(int)
-    inside = np.bincount(labels[top:bottom, left:right].ravel(), minlength=count)[1:]
-    if not inside.any():
-        return None
-    if _is_stepped(shape := labels == 1 + inside.argmax()):
-        return box
-    corner, sides = np.reshape(cv2.boundingRect(shape.view(np.uint8)), (2, 2))
-    return np.append(corner, corner + sides) + origin - 0.5
-
-
-def own_part(segment: Segment, box: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """A segment's coverage, less what lies well outside the ship's box or inside other ships' boxes."""
-    origin = np.array([segment.left, segment.top] * 2)
-    margin = _SLACK_PX + 0.06 * np.tile(box[2:] - box[:2], 2)
+    margin = _SLACK_PX + _OUTSIDE * np.tile(box[2:] - box[:2], 2)
     left, top, right, bottom = (box - origin + margin * (-1, -3, 1, 2) + 1).clip(0).astype(int)
     coverage = np.zeros_like(segment.coverage)
     coverage[top:bottom, left:right] = segment.coverage[top:bottom, left:right]
-    _clear(coverage, others - origin)
-    return coverage
+    for left, top, right, bottom in (others - origin + (-1, -1, 3, 3)).clip(0).astype(int):
+        coverage[top:bottom, left:right] = 0
+    return replace(segment, coverage=coverage)
 
 
 def measure_outline(
     segment: Segment, box: np.ndarray, others: np.ndarray, to_steady: np.ndarray, sag_px: float
 ) -> Outline | None:
-    """The ends and waterline of a ship's segment; None unless it agrees with the detected box.
+    """The ends and waterline of a ship's `own_part`; None unless it agrees with the detected box.
 
     Whatever touches one of the `others` is left as NaN.
     """
-    coverage = own_part(segment, box, others[others[:, 3] > box[3]]).astype(np.float32) / 255
+    coverage = segment.coverage.astype(np.float32) / 255
     solid = coverage > 0.5
     columns = np.flatnonzero(solid.any(0))
     width, height = box[2:] - box[:2]
-    if len(columns) < 0.4 * width + 4:
+    if len(columns) < _LEAST_SPAN * width + 4:
         return None
     peaks = np.pad(coverage.max(0), 1)
     first, last = columns[[0, -1]]
@@ -124,7 +90,7 @@ def measure_outline(
     bottoms += segment.top - sag_px
     waterline = np.full((3, 2), np.nan)
     for k, share in enumerate(_WATERLINE_SHARES):
-        near = np.abs(every + segment.left - box[0] - share * width) <= max(0.07 * width, 1)
+        near = np.abs(every + segment.left - box[0] - share * width) <= max(_WATERLINE_REACH * width, 1)
         if near.any() and np.isfinite(bottoms[near]).all():
             waterline[k] = every[near].mean() + segment.left, np.mean(np.quantile(bottoms[near], (0.25, 0.5, 0.75)))
     waterline[np.abs(waterline[:, 1] - box[3]) > _SLACK_PX + _WATERLINE_SLACK * height] = np.nan
@@ -132,7 +98,7 @@ def measure_outline(
     for other in others + (-4, -3, 4, 3):
         ends[(other[0] < ends) & (ends < other[2]) & (other[1] < box[3]) & (other[3] > box[1])] = np.nan
         waterline[np.all((other[:2] < waterline) & (waterline < other[2:]), axis=1)] = np.nan
-    low = coverage[max(int(box[3] - segment.top - 0.3 * height) - 2, 0) :, columns]
+    low = coverage[max(int(box[3] - segment.top - _HULL * height) - 2, 0) :, columns]
     rising = np.maximum.accumulate(low[::-1])  # from the water up to the hull
     blur_px = float(np.mean(np.sum(4 * rising * (1 - rising), axis=0)))
     ends = moved(np.column_stack([ends, np.full(2, box[3])]), to_steady)[:, 0]

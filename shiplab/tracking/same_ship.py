@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from shiplab.tracking.observations import SURE_SCORE, Observation, Track, interpolated, pace_of, times_of
+from shiplab.tracking.observations import Observation, Track, interpolated, pace_of, times_of
 
+_SURE_SCORE = 0.75  # a detection that scores less may be part of a ship
 _LEAST_STEPS = 4  # in which two tracks both exist
 _MOSTLY = 0.8
 _GAP = 0.2  # between two pieces, as a share of their joint width
@@ -24,40 +25,23 @@ _LEVEL_BY_HEIGHT = 0.07
 _LEVEL_IF_NESTED = 0.2
 _STILL_PX = 3.0  # of travel
 _SLIP = 0.2  # of the travel
-_WATERLINE_STEP_PX = 3.0
-_WATERLINE_SLOPE = 0.04
 _NEARBY_S = 6.0  # a ship's width changes little in this time
 _SPANNING = 0.88  # of a ship's full width
-_AGREEING = 0.08  # of an outline's width
+_CARRIED_STEPS = 4  # each side
 
 
 @dataclass(frozen=True, slots=True)
 class _Trace:
-    """A track as arrays. `waterline` is rows of time, column and row."""
+    """A track as arrays."""
 
     times_s: np.ndarray
     boxes: np.ndarray
     score: float
-    waterline: np.ndarray
 
     @classmethod
     def of(cls, track: Track) -> "_Trace":
-        points = [(seen.time_s, *point) for seen in track if seen.outline for point in seen.outline.waterline_px]
-        waterline = np.reshape(points, (-1, 3))
         score = float(np.median([seen.score for seen in track]))
-        edges = np.array([seen.edges for seen in track])
-        return cls(times_of(track), edges, score, waterline[np.isfinite(waterline).all(1)])
-
-
-def _on_two_waterlines(first: np.ndarray, second: np.ndarray) -> bool:
-    if not len(second):
-        return False
-    during = first[(second[0, 0] <= first[:, 0]) & (first[:, 0] <= second[-1, 0])]
-    if len(during) < 6:
-        return False
-    apart = during[:, 1:] - interpolated(during[:, 0], second[:, 0], second[:, 1:])
-    across, down = np.abs(np.median(apart, axis=0))
-    return bool(down > _WATERLINE_STEP_PX + _WATERLINE_SLOPE * across)
+        return cls(times_of(track), np.array([seen.edges for seen in track]), score)
 
 
 def _same_ship(first: _Trace, second: _Trace) -> bool:
@@ -81,17 +65,13 @@ def _same_ship(first: _Trace, second: _Trace) -> bool:
     nested = shared > _NESTED * np.minimum(a[2] - a[0], b[2] - b[0])
     slack = np.maximum(_LEVEL_BY_WIDTH * width, np.where(nested, _LEVEL_IF_NESTED, _LEVEL_BY_HEIGHT) * height)
     level = np.abs(a[3] - b[3]) < _LEVEL_PX + slack
-    doubted = min(first.score, second.score) < SURE_SCORE
+    doubted = min(first.score, second.score) < _SURE_SCORE
     aboard = nested & (np.minimum(a[3], b[3]) > np.maximum(a[1], b[1])) & ((a[3] < b[3]) == (a[2] - a[0] < b[2] - b[0]))
     if np.mean((level | (aboard & doubted)) & (shared > -_GAP * width)) < _MOSTLY:
         return False
     same_top = np.abs(a[1] - b[1]) < _SAME_TOP * height
     alike = (shared > _SAME_ENDS * width) | (nested & same_top)
     if not doubted and alike.mean() < 0.5:
-        return False
-    if not (aboard.mean() > _MOSTLY and not level.mean() > _MOSTLY) and _on_two_waterlines(
-        first.waterline, second.waterline
-    ):
         return False
     travels = np.array([pace_of(*own) for own in during]) * (end_s - start_s)
     if np.abs(travels).min() > _STILL_PX:
@@ -101,12 +81,14 @@ def _same_ship(first: _Trace, second: _Trace) -> bool:
     return bool(np.abs(travels).max() < 2 * _STILL_PX and nested.mean() > _MOSTLY and is_part)
 
 
-def _carried(times_s: np.ndarray, known_s: np.ndarray, known: np.ndarray, each_side: int) -> np.ndarray:
+def _carried(times_s: np.ndarray, known_s: np.ndarray, known: np.ndarray) -> np.ndarray:
     """A box at each time: the median of the known ones before and after it, carried along at their pace."""
     velocity = np.multiply((1, 0, 1, 0), pace_of(known_s, known))
     still = known - np.outer(known_s - known_s[0], velocity)
     counts = np.searchsorted(known_s, times_s, "right")
-    medians = [np.median(still[max(count - each_side - 1, 0) : count + each_side], axis=0) for count in counts]
+    medians = [
+        np.median(still[max(count - _CARRIED_STEPS - 1, 0) : count + _CARRIED_STEPS], axis=0) for count in counts
+    ]
     return np.outer(times_s - known_s[0], velocity) + medians
 
 
@@ -114,26 +96,6 @@ def _full_width(times_s: np.ndarray, widths: np.ndarray) -> np.ndarray:
     """A ship's width at each time, from widths of which many are only a part's."""
     near = np.searchsorted(times_s, times_s[:, None] + (-_NEARBY_S, _NEARBY_S))
     return np.array([np.quantile(widths[first:last], 0.75) for first, last in near])
-
-
-def _outlined_whole(track: Track) -> Track:
-    """A track with the boxes of its whole hull, if many of its outlines agree on one much longer than was detected."""
-    if not any(seen.is_part for seen in track):
-        return track
-    looks = [seen for seen in track if seen.extent is not None]
-    times = times_of(looks)
-    extents = np.array([seen.extent for seen in looks])
-    widths = extents[:, 2] - extents[:, 0]
-    agree = np.abs(widths / _full_width(times, widths) - 1) < _AGREEING
-    if sum(seen.is_part for seen in itertools.compress(looks, agree)) < max(0.4 * len(looks), 3):
-        return [replace(seen, outline=None) if seen.is_part else seen for seen in track]
-    boxes = _carried(times_of(track), times[agree], extents[agree], 3)
-    boxes[:, 1] = np.minimum(boxes[:, 1], [seen.box[1] for seen in track])  # an outline loses thin masts
-    trusted = np.isin(times_of(track), times[agree])
-    return [
-        replace(seen, box=box, edges=box, usable=seen.usable & sure, outline=seen.outline if sure else None)
-        for seen, box, sure in zip(track, boxes, trusted, strict=True)
-    ]
 
 
 def _whole(pieces: Sequence[Track]) -> Track | None:
@@ -156,7 +118,7 @@ def _whole(pieces: Sequence[Track]) -> Track | None:
     for piece in pieces:
         if piece[-1].confirmed and sum(id(seen) in chosen for seen in piece) > 0.9 * len(steps):
             return piece
-    boxes = _carried(times, times[spanning], edges[spanning], 4)
+    boxes = _carried(times, times[spanning], edges[spanning])
     return [
         replace(
             seen,
@@ -174,7 +136,7 @@ def _whole(pieces: Sequence[Track]) -> Track | None:
 
 def join_pieces(tracks: Mapping[int, Track], reported: Collection[int]) -> dict[int, Track]:
     """The tracks, with each ship's pieces made one. It keeps the number of a piece that was `reported`, if any was."""
-    joined = {number: _outlined_whole(track) for number, track in tracks.items()}
+    joined = dict(tracks)
     traces = {number: _Trace.of(track) for number, track in joined.items() if len(track) >= _LEAST_STEPS}
     groups = DisjointSet(traces)
     for first, second in itertools.combinations(traces, 2):

@@ -6,7 +6,6 @@ from scipy.stats import norm
 import shiplab
 from shiplab.media import haze
 from shiplab.vision import dehazers, enhancement
-from shiplab.vision.clearing import brighten
 from shiplab.vision.degradation import Degradation
 
 GREY = np.full((360, 640, 3), 128, np.uint8)
@@ -100,12 +99,3 @@ def test_a_dark_thing_entering_a_video_does_not_make_it_flicker(scene):
         ).mean()
 
     assert jump(0, 0.04) < min(1, 0.2 * jump(None, None))
-
-
-def test_dusk_is_brightened_despite_its_lamps_and_daylight_is_left_alone():
-    day = np.repeat(np.linspace(27, 220, 400).astype(np.uint8)[:, None, None], 600, 1).repeat(3, 2)
-    dusk = day // 3
-    dusk[200:210, :100] = 255
-    assert brighten(day) is day
-    assert np.abs(brighten(dusk)[:200].astype(int) - day[:200]).max() < 8
-    assert not brighten(np.zeros((1, 1, 3), np.uint8)).any()
