@@ -1,4 +1,4 @@
-"""Redraw the manual's pictures: python docs/images/make.py"""
+"""Redraw the manual's pictures, with the mitsuba extra: python docs/images/make.py"""
 
 import tempfile
 from pathlib import Path
@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 import shiplab
-from shiplab.media.images import as_image, contact_sheet, resize
+from shiplab.media.images import as_image, contact_sheet, iou, resize
 from shiplab.media.video import Video
 from shiplab.pipelines.demo import gallery_views
 from shiplab.pipelines.heading_overlay import draw_overlay
@@ -43,6 +43,12 @@ faults = {
     "--low-light 0.3": {"low_light": 0.3}, "--noise 0.4": {"noise": 0.4}, "--jpeg 3": {"jpeg": 3},
 }  # fmt: skip
 save("degradations", {name: shiplab.degrade(presets["clear"], **fault) for name, fault in faults.items()}, 3)
+tug = shiplab.builtin_ship("tug", 6)
+low = shiplab.Camera((1600, 900), 2000.0, 3.5, pitch_deg=2.0)
+pose = shiplab.Pose.from_aspect(58, 1.7 * tug.length_m)
+both = {name: photograph(tug, low, pose, "clear", "coast", 1, name) for name in ("cpu", "mitsuba")}
+print("The two back ends' masks agree to an IoU of", iou(*(frame.owner > 0 for frame in both.values())))
+save("backends", {f"--backend {name}": frame.image for name, frame in both.items()}, 2, (800, 450))
 with tempfile.TemporaryDirectory() as folder:
     shiplab.demo(folder)
     photo = shot("frigate", "clear", "harbour", 6)[::2, ::2]
