@@ -13,9 +13,6 @@ from scipy.ndimage import map_coordinates, maximum_filter1d
 from shiplab.vision.water import Surfaces, find_surfaces
 
 _MASK_REACH = 0.035  # of the picture's height: how far the water mask's edge may lie from the real one
-_MASK_SIGMA = 0.02  # the same: how well it places a horizon that shows no edge
-_SOFT_SIGMA = 0.007  # the same: how well a soft or doubled edge does
-_LEAST_MASKED = 0.7  # of the water's far edge, for a horizon that only the mask vouches for
 _STRIPS = 96  # the picture is averaged across each, which takes out waves and noise
 _LEAST_STEP = 2.5  # in grey levels
 _SKY_HEIGHT = 1 / 12  # of the picture's: how far up the sky must be free of edges, as a bank's skyline is one
@@ -169,22 +166,3 @@ def find_horizon(image: np.ndarray) -> Horizon | None:
     """
     edges = _edges(image)
     return _horizon_among(image, edges, edges.is_open & _under_sky(edges.pixels, find_surfaces(image)))
-
-
-def rough_horizon(image: np.ndarray) -> Horizon | None:
-    """A horizon too hazy or cluttered for `find_horizon`, with a wide sigma. It is for a user who will look at it."""
-    height, width = image.shape[:2]
-    surfaces = find_surfaces(image)
-    masked, is_horizon = surfaces.far_edge()
-    edges = _edges(image)
-    if not len(masked):  # the mask takes a glassy sea for sky, which leaves the edge to speak for itself
-        return _horizon_among(image, edges, edges.is_open)
-    if is_horizon.mean() < _LEAST_MASKED or np.ptp(masked[is_horizon, 0]) < _LEAST_SPREAD * width:
-        return None
-    among = _under_sky(edges.pixels, surfaces) & (edges.skylines < 1)
-    found = among & (np.abs(_below_best_curve(edges.pixels, among, width)) < 1)
-    if found.sum() >= 2 * _LEAST_COVER * _STRIPS:
-        return Horizon(edges.pixels[found], _SOFT_SIGMA * height)
-    xs, ys = masked[is_horizon].T
-    is_even = np.std(ys - np.polyval(np.polyfit(xs, ys, 1), xs)) < _SOFT_SIGMA * height
-    return Horizon(masked[is_horizon], _MASK_SIGMA * height) if is_even else None

@@ -11,10 +11,11 @@ from shiplab.ais.files import read_ais
 from shiplab.ais.reports import AisLog
 from shiplab.ais.store import AisStore
 from shiplab.calibration.evidence import Evidence, Landmarks, SeenHorizon
-from shiplab.calibration.horizon import find_horizon, rough_horizon
+from shiplab.calibration.horizon import find_horizon
 from shiplab.calibration.marks import Clicks, read_points
 from shiplab.calibration.overlay import draw_overlay
 from shiplab.calibration.ships import LONGEST_OFFSET_S, ShipSolution, solve_with_ships
+from shiplab.calibration.soft_horizon import rough_horizon
 from shiplab.calibration.solver import Prior, Solution, solve_camera
 from shiplab.errors import InputError
 from shiplab.formats.classes import Classes

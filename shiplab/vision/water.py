@@ -46,7 +46,7 @@ class Surfaces:
         """Each pixel's chance of water, from 0 to 255."""
         return cv2.resize(np.rint(255 * self.chances[..., WATER]).astype(np.uint8), self.size)
 
-    def far_edge(self) -> tuple[np.ndarray, np.ndarray]:
+    def far_edge(self, shore_chance: float = _SHORE_CHANCE) -> tuple[np.ndarray, np.ndarray]:
         """Points (n, 2) along the water's upper edge, and whether each is a horizon, with sky and no shore above it."""
         water = self.chances[..., WATER]
         solid = cv2.erode((water > 0.5).astype(np.uint8), np.ones((_SOLID_CELLS, 1), np.uint8), anchor=(0, 0))
@@ -56,7 +56,7 @@ class Surfaces:
         below, above = water[rows, columns], water[rows - 1, columns]
         points = np.column_stack([columns, rows - (below - 0.5) / np.maximum(below - above, 1e-6)])
         land = [self.chances[np.maximum(rows - step, 0), columns, LAND] for step in range(_ABOVE_CELLS + 1)]
-        return (points + 0.5) * self._cell_px - 0.5, np.max(land, axis=0) < _SHORE_CHANCE
+        return (points + 0.5) * self._cell_px - 0.5, np.max(land, axis=0) < shore_chance
 
     def water_rows(self, least: float) -> tuple[int, int] | None:
         """The first row of pixels with this chance of water somewhere, and the row after the last."""

@@ -5,9 +5,11 @@ import cv2
 import numpy as np
 import pytest
 
-from shiplab.calibration.horizon import find_horizon, rough_horizon
+from shiplab.calibration.horizon import find_horizon
 from shiplab.calibration.picture import fit_to_picture
+from shiplab.calibration.soft_horizon import rough_horizon
 from shiplab.geometry.sea import above_horizon_px, pixels_to_sea, sea_to_pixels
+from shiplab.renderer.scene.coast import make_scenery
 from shiplab.renderer.scene.stage import Stage
 from shiplab.renderer.scene.weather import make_weather
 from support import SHORE
@@ -63,3 +65,26 @@ def test_no_bank_is_taken_for_the_horizon(grey, rise_px, hills_px):
     skyline = waterline - rise_px + hills_px * np.sin(columns / 170) * np.cos(columns / 61)
     image[(rows > skyline) & (rows < waterline)] = grey
     assert find_horizon(image) is None
+
+
+def test_a_hazy_horizon_is_found_beside_an_island_at_any_tilt():
+    image = cv2.GaussianBlur(open_sea(), (1, 0), sigmaX=0.1, sigmaY=4) // 2 + 90
+    rows, columns = np.indices(image.shape[:2])
+    island = (rows < 440) & (rows > 440 - 0.16 * (columns - 1000) + 9 * np.sin(columns / 23))
+    image[island] = np.random.default_rng(0).integers(70, 110, (island.sum(), 1))
+    turn = cv2.getRotationMatrix2D((960, 540), 5, 1)
+    seen = rough_horizon(cv2.warpAffine(image, turn, (1920, 1080), borderMode=cv2.BORDER_REPLICATE))
+    pixels = cv2.transform(seen.pixels[None], cv2.invertAffineTransform(turn))[0]
+    assert np.abs(above_horizon_px(SHORE, pixels)).max() < min(2 * seen.sigma_px, 10)
+
+
+@pytest.mark.parametrize("kind", ["coast", "harbour"])
+def test_a_shore_in_haze_is_not_even_a_rough_horizon(kind):
+    camera = SHORE.for_image((960, 540))
+    stage = Stage(camera, make_weather("overcast", 1), make_scenery(kind, 900, 0, camera.hfov_deg, 1), curved=True)
+    assert rough_horizon(stage.frame([]).image // 2 + 90) is None
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 900), (700, 5), (360, 640)])
+def test_a_blank_picture_has_no_rough_horizon(shape):
+    assert rough_horizon(np.full((*shape, 3), 120, np.uint8)) is None
