@@ -30,6 +30,9 @@ _MOST_SIGMA_PX = 16.0  # about what a typed pitch is trusted to
 _PARTS = 12
 _FAINT = 0.5  # of the edge's usual step
 _LEAST_EVEN = 0.75  # of the parts
+_BANK_SIDE = 0.3  # of a dark bar's stronger side
+_BANK_STEP = 3.0  # grey levels a row; wind on the water leaves fainter bars
+_HAIRLINE_PX = 3  # a bar this thin is so far off that the sigma covers it
 _LOWER_PX = np.arange(_REACH_PX, 90)
 _LOWER_TILTS_PX = np.linspace(-12, 12, 9)
 _TRIALS = 200
@@ -77,6 +80,14 @@ def _is_even(band: np.ndarray, steps: np.ndarray) -> bool:
     return bool(np.mean([np.median(part) > _FAINT for part in np.array_split(along, _PARTS)]) >= _LEAST_EVEN)
 
 
+def _is_bank(band: np.ndarray) -> bool:
+    """Whether the edge is the top or the foot of a dark bar. The mask misses a low bank."""
+    brightening = np.median(band, axis=1).mean(1)
+    top, foot = brightening.argmin(), brightening.argmax()
+    weaker, stronger = sorted([-brightening[top], brightening[foot]])
+    return bool(weaker > max(_BANK_SIDE * stronger, _BANK_STEP) and _HAIRLINE_PX < foot - top < _REACH_PX / 2)
+
+
 def _has_waterline_below(changes: np.ndarray, xs: np.ndarray, ys: np.ndarray, step: float) -> bool:
     """Whether a stronger edge lies lower down. The mask takes hills in haze for water, and their top for its edge."""
     across = np.linspace(xs[0], xs[-1], len(xs))
@@ -113,7 +124,7 @@ def rough_horizon(image: np.ndarray) -> Horizon | None:
     ys = lines[best] + steps.argmax() - _REACH_PX
     if sigma_px > _MOST_SIGMA_PX or not _is_even(bands[best], steps):
         return None
-    if _has_waterline_below(changes, xs, ys, steps.max()):
+    if _is_bank(bands[best]) or _has_waterline_below(changes, xs, ys, steps.max()):
         return None
     pixels = np.column_stack([xs, ys])[:: len(xs) // _STRIPS + 1]
     return Horizon((pixels + 0.5) * np.divide(image.shape[1::-1], size) - 0.5, sigma_px * len(image) / _ROWS)

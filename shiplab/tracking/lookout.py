@@ -62,7 +62,7 @@ class Lookout:
         self._time_s = time_s
         self._verdicts = self._verdicts[time_s - self._verdicts[:, _GIVEN_S] < _VERDICT_S]
         self._lately = [(until_s, boxes) for until_s, boxes in self._lately if time_s < until_s]
-        judge = partial(self._judge, image) if self._detector.checker else None
+        judge = partial(map, partial(self._judge, image)) if self._detector.checker else None
         if is_survey:
             self._surveyed_s = time_s
             found = self._detector.find(image, least_score, judge)

@@ -43,3 +43,8 @@ def close_up(image: np.ndarray, box: np.ndarray) -> np.ndarray:
 def check(network: Network, image: np.ndarray, box: np.ndarray) -> np.ndarray:
     """The moves of a box's left, top, right and bottom that would fit it best, in its own sides, and a logit."""
     return network(close_up(image, box))[0].astype(float)
+
+
+def check_all(network: Network, image: np.ndarray, boxes: np.ndarray) -> list[np.ndarray]:
+    """`check` for several boxes, on all the cores or in one run of a GPU."""
+    return [outputs[0].astype(float) for outputs in network.batch([close_up(image, box) for box in boxes])]

@@ -7,8 +7,7 @@ import cv2
 import numpy as np
 
 from shiplab.geometry.boxes import overlaps
-from shiplab.media.executor import run
-from shiplab.vision.checker import check, checker_of
+from shiplab.vision.checker import check_all, checker_of
 from shiplab.vision.detections import DEFAULT_SCORE, Detections
 from shiplab.vision.looks import Look, agreed, chance, joined, longer_sides, look_at
 from shiplab.vision.network import Network
@@ -32,7 +31,7 @@ _CLOSER = 2.0  # than the close look, at a site where that pays
 _CLOSER_LENGTHS_PX = (16, 40, 64)  # longer boxes gain nothing from it
 _CLOSER_SHARES = (0.8, 0.5, 0.5)  # in the score of a box of each length
 
-Judge = Callable[[np.ndarray], np.ndarray]
+Judge = Callable[[np.ndarray], Iterable[np.ndarray]]
 
 
 def _rows_round(spans: np.ndarray, margin_px: float, frame: np.ndarray) -> range:
@@ -120,17 +119,16 @@ class ShipDetector:
         judge: Judge | None,
         rows: range | None = None,
         detail: float = 1.0,
-        each: Callable[[Judge, np.ndarray], Iterable[np.ndarray]] = map,
     ) -> Detections:
-        """The ships that score at least this, the surest first. `judge` gives the checker's verdict on a box.
+        """The ships that score at least this, the surest first. `judge` gives the checker's verdicts on boxes.
 
-        `rows` limits the search, and `detail` the scale of the close look. `each` calls the judge on every box.
+        `rows` limits the search, and `detail` the scale of the close look.
         """
         found = self._candidates(frame, min(least_score, _CANDIDATE_SCORE), rows, detail)
         found = found.select(np.argsort(-found.scores, kind="stable"))
         boxes, scores = found.boxes.copy(), found.scores.copy()
         hopeful = np.flatnonzero(scores ** (1 - _CHECKER_SHARE) >= least_score)[:_MOST_CHECKED]
-        for index, verdict in zip(hopeful, each(judge, found.boxes[hopeful]) if judge else (), strict=False):
+        for index, verdict in zip(hopeful, judge(found.boxes[hopeful]) if judge else (), strict=False):
             belief = chance(verdict[4])
             scores[index] = scores[index] ** (1 - _CHECKER_SHARE) * belief**_CHECKER_SHARE
             boxes[index] += belief * verdict[:4] * np.tile(boxes[index, 2:] - boxes[index, :2], 2)
@@ -141,5 +139,5 @@ class ShipDetector:
 
     def __call__(self, image: np.ndarray, least_score: float = DEFAULT_SCORE) -> Detections:
         """The ships in an RGB uint8 image that score at least this, the surest first."""
-        judge = partial(check, self.checker, image) if self.checker else None
-        return self.find(image, least_score, judge, None, 1.0, run)
+        judge = partial(check_all, self.checker, image) if self.checker else None
+        return self.find(image, least_score, judge)

@@ -88,3 +88,10 @@ def test_a_shore_in_haze_is_not_even_a_rough_horizon(kind):
 @pytest.mark.parametrize("shape", [(1, 1), (3, 900), (700, 5), (360, 640)])
 def test_a_blank_picture_has_no_rough_horizon(shape):
     assert rough_horizon(np.full((*shape, 3), 120, np.uint8)) is None
+
+
+def test_a_low_flat_bank_is_not_even_a_rough_horizon():
+    image = open_sea().copy()
+    image[400:440] = image[399]
+    image[428:440] = 40
+    assert rough_horizon(image) is None
