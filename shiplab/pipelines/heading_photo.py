@@ -11,6 +11,7 @@ from shiplab.geometry.camera import Camera
 from shiplab.library.library import Library
 from shiplab.matching import verdict, waterline
 from shiplab.matching.fit import Candidate, Fitting, Fleet
+from shiplab.matching.polish import polished
 from shiplab.media.images import resize
 from shiplab.pipelines.heading_blend import Direction, blend
 from shiplab.pipelines.heading_outline import fleet_verdict, heed_mesh, located, with_fit
@@ -148,6 +149,14 @@ def _coarse_fitting(
     return Fitting(resize(mask, (width, height)), libraries, small_camera, focal_px=focal_px and focal_px * scale)
 
 
+def _polished(fleet: Fleet, sighting: Sighting) -> Fleet:
+    """The fleet with its best fit finished on the picture, if that is noisy."""
+    if not fleet:
+        return fleet
+    (library, (best, *rivals)), *others = fleet
+    return [(library, [polished(best, library.fit_index.mesh, sighting.image), *rivals]), *others]
+
+
 def _either_end(belief: AspectBelief) -> AspectBelief:
     turned = np.roll(belief.probabilities, len(belief.probabilities) // 2)
     return AspectBelief((belief.probabilities + turned) / 2)
@@ -219,7 +228,7 @@ def by_fit_and_appearance(
     mask = sighting.mask
     outlined = located(base, mask)
     fitting = Fitting(mask, libraries, camera, focal_px=focal_px)
-    fleet = fitting.fleet() if outlined.status == "ok" else []
+    fleet = _polished(fitting.fleet(), sighting) if outlined.status == "ok" else []
     if fleet and camera and fleet_verdict(fleet, len(libraries))[0] == "ok":
         library, (fit, *_) = fleet[0]
         rivals = tuple(Alternative(rival.pose.heading_deg, rival.score) for rival in verdict.rivals_of(fleet[0][1]))
@@ -241,4 +250,4 @@ def by_fit_and_appearance(
     if not verdict.is_like_mesh(best) and ship_px > 1.3 * _COARSE_SHIP_PX:
         fitting = _coarse_fitting(mask, ship_px, libraries, camera, focal_px)
     fitting.try_near([peak.aspect_deg for peak in belief.peaks if _needs_a_start(peak, best)])
-    return _blended(photo, belief, fitting.fleet() or fleet)
+    return _blended(photo, belief, _polished(fitting.fleet(), sighting) or fleet)
