@@ -14,10 +14,10 @@ import numpy as np
 from shiplab.geometry.angles import wrap_360
 from shiplab.geometry.pose import Pose
 from shiplab.matching.fit import Candidate
+from shiplab.media.images import HEAVY_NOISE, noise_level
 from shiplab.renderer.mesh import ShipMesh
 from shiplab.renderer.silhouette import silhouette
 
-_NOISY_LEVELS = 20  # the median difference between neighbouring pixels
 _LONGEST_SIDE_PX = 900
 _MARGIN_PX = 40
 _WINDOW_PX = 15
@@ -26,11 +26,7 @@ _MOST_TURNS = 12
 _STEP_PX = 0.7  # how far the outline moves when a derivative is taken
 _TYPICAL_CONTRAST = 20.0
 _WAVES_PX = 4
-
-
-def _noise_levels(picture: np.ndarray) -> float:
-    rows = picture[:: len(picture) // 48 + 1].astype(np.float32)
-    return float(np.median(np.abs(np.diff(rows, axis=1))))
+_FARTHEST_DEG = 5.0  # beyond this it has found another answer, which the fit has not judged
 
 
 def _nearby(values: np.ndarray) -> np.ndarray:
@@ -62,7 +58,7 @@ def _misfit(picture: np.ndarray, drawn: np.ndarray, weights: np.ndarray, noise: 
 
 def polished(fit: Candidate, mesh: ShipMesh, image: np.ndarray) -> Candidate:
     """The fit with its pose refined on a noisy RGB picture. On any other picture it is left as it is."""
-    if _noise_levels(image) <= _NOISY_LEVELS:
+    if noise_level(image) <= HEAVY_NOISE:
         return fit
     camera = fit.camera.resized((image.shape[1], len(image)))
     left, top, width, height = cv2.boundingRect(silhouette(mesh, camera, fit.pose, proportions=fit.proportions))
@@ -73,9 +69,10 @@ def polished(fit: Candidate, mesh: ShipMesh, image: np.ndarray) -> Candidate:
     left, top = max(left - _MARGIN_PX, 0), max(top - _MARGIN_PX, 0)
     part = image[top:bottom, left:right]
     size = (part.shape[1] // shrink, len(part) // shrink)
-    picture = cv2.resize(part, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+    picture = cv2.resize(part, size, interpolation=cv2.INTER_AREA)
     camera = camera.cropped(left, top, (part.shape[1], len(part))).resized(size)
-    noise = max(_noise_levels(picture), 1.0)
+    noise = max(noise_level(picture), 1.0)
+    picture = picture.astype(np.float32)
 
     def draw(values: np.ndarray) -> np.ndarray:
         return silhouette(mesh, camera, Pose(*values), samples=2, proportions=fit.proportions) * np.float32(1 / 255)
@@ -104,6 +101,8 @@ def polished(fit: Candidate, mesh: ShipMesh, image: np.ndarray) -> Candidate:
         curvature = (blurred * stiffness.ravel()) @ slopes.reshape(len(slopes), -1).T + prior
         change = np.linalg.solve(curvature, blurred @ pull.ravel() - prior @ ((values - expected) / steps))
         values = values + steps * change
+        if not abs(values[0] - fit.pose.heading_deg) < _FARTHEST_DEG:
+            return fit
         if abs(change[0]) < 1 and not (blurs_px := blurs_px[1:]):
             break
     heading_deg, bearing_deg, *rest = values.tolist()

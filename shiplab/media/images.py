@@ -19,6 +19,7 @@ IMAGE_SUFFIXES = frozenset({
     ".png", ".jpg", ".jpeg", ".heic", ".heif", ".hif", ".avif", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm",
     ".gif",
 })  # fmt: skip
+HEAVY_NOISE = 20  # as a `noise_level`
 
 # MAX_PIXELS is the limit here; Pillow's warning starts a little below it.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -134,6 +135,20 @@ def resize(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)  # OpenCV's fast path
     shrinking = size[0] <= pixels.shape[1] and size[1] <= pixels.shape[0]
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+
+
+def percentiles(levels: np.ndarray, percents: list[float]) -> np.ndarray:
+    """As `np.percentile` of uint8 levels, by counting them and not by sorting."""
+    counts = cv2.calcHist([levels.reshape(len(levels), -1)], [0], None, [256], [0, 256]).astype(np.int64).cumsum()
+    ranks = np.multiply(percents, (levels.size - 1) / 100)
+    below, above = np.searchsorted(counts, [np.floor(ranks), np.ceil(ranks)], side="right")
+    return below + (above - below) * (ranks % 1)
+
+
+def noise_level(image: np.ndarray) -> float:
+    """The median difference between neighbouring pixels of a uint8 image."""
+    rows = np.ascontiguousarray(image[:: len(image) // 48 + 1])
+    return float(percentiles(cv2.absdiff(rows[:, 1:], rows[:, :-1]), [50])[0]) if image.shape[1] > 1 else 0.0
 
 
 def mask_box(mask: np.ndarray) -> tuple[float, float, float, float] | None:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from shiplab.media.files import PathLike
-from shiplab.media.images import resize
+from shiplab.media.images import HEAVY_NOISE, noise_level, percentiles, resize
 from shiplab.vision.network import BUNDLED, load_network
 from shiplab.vision.scales import detail_margin, detail_scale, survey_scale
 
@@ -44,23 +44,18 @@ def paste(segments: list[Segment], shape: tuple[int, ...]) -> np.ndarray:
     return mask
 
 
-def _percentiles(levels: np.ndarray, percents: list[float]) -> np.ndarray:
-    """As `np.percentile` of uint8 levels, by counting them and not by sorting."""
-    counts = cv2.calcHist([levels.reshape(len(levels), -1)], [0], None, [256], [0, 256]).astype(np.int64).cumsum()
-    ranks = np.multiply(percents, (levels.size - 1) / 100)
-    below, above = np.searchsorted(counts, [np.floor(ranks), np.ceil(ranks)], side="right")
-    return below + (above - below) * (ranks % 1)
-
-
 def legible(image: np.ndarray, most_gain: float = _MOST_GAIN) -> np.ndarray:
     """Smooth heavy noise, and restore the contrast that clipped noise or fog took. Most pictures pass unchanged."""
-    rows = np.ascontiguousarray(image[:: len(image) // 48 + 1])
-    noise = _percentiles(cv2.absdiff(rows[:, 1:], rows[:, :-1]), [50])[0] if image.shape[1] > 1 else 0.0
-    if noise > 20:
+    noise = noise_level(image)
+    if noise > HEAVY_NOISE:
         image = cv2.GaussianBlur(image, (0, 0), 0.5 + noise / 90)
     step = min(len(image) // 40 + 1, 6)
-    small = resize(image, (min(240, image.shape[1]), min(135, len(image)))) if noise > 20 else image[::step, ::step]
-    low, high = _percentiles(small, [0.1, 99.9])
+    small = (
+        resize(image, (min(240, image.shape[1]), min(135, len(image))))
+        if noise > HEAVY_NOISE
+        else image[::step, ::step]
+    )
+    low, high = percentiles(small, [0.1, 99.9])
     if (gain := min(190 / max(high - low, 1), most_gain)) < 1.15:
         return image
     return cv2.addWeighted(image, gain, image, 0, 125 - gain * (low + high) / 2)

@@ -9,7 +9,7 @@ from PIL import Image
 from shiplab import InputError
 from shiplab.media import executor
 from shiplab.media.files import atomic, expand, output_paths, write_csv
-from shiplab.media.images import as_image, as_mask, write_image
+from shiplab.media.images import as_image, as_mask, percentiles, write_image
 
 
 @pytest.fixture
@@ -106,3 +106,10 @@ def test_working_ahead_keeps_order_raises_in_place_and_stops_when_left(monkeypat
     assert [next(early) for _ in range(50)] == list(range(50))
     with pytest.raises(InputError, match="the end"):
         next(early)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 3), (2, 7, 3), (40, 33)])
+def test_counted_percentiles_are_numpys(shape):
+    levels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)[:, ::-1]
+    percents = [0, 0.1, 50, 99.9, 100]
+    assert percentiles(levels, percents) == pytest.approx(np.percentile(levels, percents))

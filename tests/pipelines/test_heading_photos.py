@@ -11,11 +11,11 @@ from PIL import ExifTags, Image
 import shiplab
 from shiplab import Camera, InputError, Pose
 from shiplab.geometry.angles import wrap_180
-from shiplab.media.images import as_image, write_image
+from shiplab.media.images import as_image, mask_box, write_image
 from shiplab.pipelines.heading_blend import blend
 from shiplab.pipelines.synthetic import photograph
 from shiplab.renderer.mesh import Decision
-from shiplab.vision.viewpoint import ASPECTS_DEG, AspectBelief, Peak, crop_round, load_viewpoint
+from shiplab.vision.viewpoint import ASPECTS_DEG, AspectBelief, Peak, ViewpointNetwork, crop_round, load_viewpoint
 from support import off_deg
 
 CAMERA = Camera((1280, 720), 1500.0, 10.0, pitch_deg=1.0, roll_deg=0.0)
@@ -168,3 +168,13 @@ def test_the_bundled_viewpoint_keeps_the_contract(photo):
     belief = load_viewpoint()(photo, np.array([450, 280, 1000, 420]))
     assert belief.probabilities.shape == ASPECTS_DEG.shape and belief.probabilities.sum() == pytest.approx(1)
     assert belief.ship_chance > 0.9 and belief.peaks[0].chance > 0.9
+
+
+def test_a_glance_and_a_second_look_come_to_the_same_belief_as_both_at_once(scene):
+    network = ViewpointNetwork()
+    image = scene[2].image
+    box = np.array(mask_box(scene[2].mask() > 0))
+    glance, both = network.looks(image, box)
+    assert np.allclose(both.probabilities, network(image, box).probabilities, atol=1e-4)
+    assert not np.array_equal(glance.probabilities, both.probabilities)
+    assert glance.aspect_deg == pytest.approx(both.aspect_deg, abs=2 * both.sigma_deg)
