@@ -93,6 +93,12 @@ def look_at(network: Network, frame: np.ndarray, rows: range, scale: float, leas
     return Look(Detections(boxes, chance(cells[:, 4])), features, surfaces, scale, rows, rows.stop == len(frame))
 
 
+def mirrored(network: Network, frame: np.ndarray, rows: range, scale: float, least_score: float) -> Detections:
+    """What a look at the frame's mirror image finds, in the frame's own pixels. Its mistakes are partly others."""
+    seen = look_at(network, cv2.flip(frame, 1), rows, scale, least_score).found
+    return Detections(seen.boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + np.tile((frame.shape[1] - 1, 0), 2), seen.scores)
+
+
 def agreed(
     first: Detections, second: Detections, share_of: Callable[[np.ndarray], np.ndarray], frame: np.ndarray, least: float
 ) -> Detections:

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
-import cv2
 import numpy as np
 
 from shiplab.geometry.boxes import overlaps
 from shiplab.vision.checker import check_all, checker_of
 from shiplab.vision.detections import DEFAULT_SCORE, Detections
-from shiplab.vision.looks import Look, agreed, chance, joined, longer_sides, look_at
+from shiplab.vision.looks import Look, agreed, chance, joined, longer_sides, look_at, mirrored
 from shiplab.vision.network import Network
 from shiplab.vision.scales import FINE_LARGEST_PX, FINE_PIXELS, WHOLE_PIXELS
 from shiplab.vision.site import Site, site_of
@@ -30,7 +29,6 @@ _CHECKER_SHARE = 0.5
 _CLOSER = 2.0  # than the close look, at a site where that pays
 _CLOSER_LENGTHS_PX = (16, 40, 64)  # longer boxes gain nothing from it
 _CLOSER_SHARES = (0.8, 0.5, 0.5)  # in the score of a box of each length
-
 Judge = Callable[[np.ndarray], Iterable[np.ndarray]]
 
 
@@ -82,9 +80,8 @@ class ShipDetector:
         if not len(spans):
             return found
         rows = _rows_round(spans, _CONTEXT_PX / scale / _CLOSER, frame)
-        seen = look_at(self._network, cv2.flip(frame, 1), rows, _CLOSER * scale, least_score).found
-        boxes = seen.boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + np.tile((frame.shape[1] - 1, 0), 2)
-        return agreed(found, Detections(boxes, seen.scores), share_of, frame, least_score)
+        seen = mirrored(self._network, frame, rows, _CLOSER * scale, least_score)
+        return agreed(found, seen, share_of, frame, least_score)
 
     def _candidates(self, frame: np.ndarray, least_score: float, rows: range | None, detail: float) -> Detections:
         """The boxes in a frame, or in some of its rows, before the checker has seen them."""
