@@ -27,6 +27,7 @@ from shiplab.training.runner import (
     fit,
     guarded,
     meshes_among,
+    named_meshes,
     starts_fresh,
 )
 from shiplab.training.site import learn_site, site_frames
@@ -45,7 +46,7 @@ def _renders(
     meshes: Sequence[PathLike], count: int, output: Path, seed: int, others: int, force: bool
 ) -> list[Picture]:
     check_range("--renders", count, 1, 1_000_000)
-    ships = [as_mesh(path) for mesh in meshes for path in expand(mesh, MESH_SUFFIXES)]
+    ships = [as_mesh(path) for mesh in named_meshes(meshes) for path in expand(mesh, MESH_SUFFIXES)]
     folder = output.with_suffix(".scenes")
     settings = {"seed": seed, "meshes": [ship.fingerprint for ship in ships]}
     with claim_run("train detector", folder, "scenes.json", settings, scene_paths(folder, count), force=force):

@@ -17,6 +17,7 @@ from shiplab.media.files import PathLike
 from shiplab.media.guard import claim
 
 LIGHT_ENCODER = "tu-mobilenetv3_large_100.ra_in1k"
+FLEET = "fleet"  # a source that stands for random built-in ships of every type
 _LABEL_SUFFIXES = (".json", ".yaml", ".yml")
 
 Report = Callable[[int, int, float], None]
@@ -113,6 +114,13 @@ def meshes_among(sources: Sequence[PathLike]) -> list[PathLike]:
     return [one for one in sources if not (Path(one).is_dir() or Path(one).suffix.lower() in _LABEL_SUFFIXES)]
 
 
+def named_meshes(meshes: Sequence[PathLike]) -> list[PathLike]:
+    """The meshes to render. For FLEET there are none, which renders take to mean random built-in ships."""
+    if FLEET in meshes and set(meshes) != {FLEET}:
+        raise InputError(f"{FLEET}: cannot be mixed with meshes. Name built-in ships beside them, such as tug.")
+    return [mesh for mesh in meshes if mesh != FLEET]
+
+
 def gather(
     sources: Sequence[PathLike],
     output: Path,
@@ -127,7 +135,7 @@ def gather(
 
         folder = output.with_suffix(".renders")
         labelled += read_labels(
-            dataset(meshes, count=schedule.renders, output=folder, seed=schedule.seed, validation=0)
+            dataset(named_meshes(meshes), count=schedule.renders, output=folder, seed=schedule.seed, validation=0)
         )
     return labelled
 

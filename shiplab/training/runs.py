@@ -21,6 +21,7 @@ from shiplab.training.runner import (
     gather,
     guarded,
     meshes_among,
+    named_meshes,
     run,
     starts_fresh,
 )
@@ -58,7 +59,9 @@ def train_segmenter(
         meshes, filmed = meshes_among(sources), []
         if recipe == "waterline" and (meshes or not sources):
             labelled = [label for source in sources if source not in meshes for label in read_labels(source, classes)]
-            filmed = render_exposures(meshes, schedule.renders, output.with_suffix(".exposures"), schedule.seed)
+            filmed = render_exposures(
+                named_meshes(meshes), schedule.renders, output.with_suffix(".exposures"), schedule.seed
+            )
         else:
             labelled = gather(sources, output, schedule, partial(read_labels, classes=classes))
         require_outlines(labelled := labelled + filmed)

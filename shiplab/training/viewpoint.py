@@ -17,6 +17,7 @@ from shiplab.media.images import as_image
 from shiplab.renderer.intake import as_mesh
 from shiplab.training.runner import (
     AS_THE_RECIPE,
+    FLEET,
     Recipe,
     Schedule,
     device_of,
@@ -74,7 +75,7 @@ def train_viewpoint(
         from shiplab.training.viewpoint_network import ViewpointLoss, ViewpointModel, export_viewpoint
 
         named = meshes_among(sources)
-        meshes = [as_mesh(source) for source in named]
+        meshes = [as_mesh(source) for source in named if source != FLEET]
         photos = _photos((source for source in sources if source not in named), aspects, classes)
         model = ViewpointModel(RECIPE.network, pretrained and starts_fresh(output, schedule))
         device = device_of(schedule)
