@@ -45,7 +45,9 @@ _BLOCK_S = 30.0  # rows settle this many seconds at a time
 _HISTORY_S = 60.0  # a ship forgets its past within this time
 _PRESENT_HISTORY_S = 40.0
 _LEAST_STEPS = 6  # each of these spans holds at least so many of the detector's steps
-_REFIT_S = 1.0
+_REFIT_S = 1.0  # for a new ship
+_REFIT_SHARE = 0.1  # of the time for which an older one has been seen
+_LONGEST_REFIT_S = 3.0
 _REFIT_AT_REST_S = 5.0
 _MOST_REFITS = 6  # at a time; the others are carried on until their turn
 _EPOCH_S = 1e9  # a later time counts from 1970
@@ -204,7 +206,8 @@ class Monitor:
         ]
         for number, estimate in self._estimates(tracks, [*due, *sightings.keys() - fits.keys()]).items():
             at_rest = isinstance(estimate.motion, Motion) and estimate.motion.is_at_rest
-            fits[number] = now.time_s + (_REFIT_AT_REST_S if at_rest else _REFIT_S), estimate
+            period_s = np.clip(_REFIT_SHARE * (now.time_s - tracks[number][0].time_s), _REFIT_S, _LONGEST_REFIT_S)
+            fits[number] = now.time_s + (_REFIT_AT_REST_S if at_rest else period_s), estimate
         self._fits = fits
         return self._states(sightings, {number: estimate for number, (_, estimate) in fits.items()})
 
