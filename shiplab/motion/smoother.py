@@ -9,7 +9,7 @@ from scipy.interpolate import BSpline
 KNOT_S = 2.0
 HEAVY_TAILS = 6.0  # degrees of freedom
 _ROUNDS = 14
-_CONVERGED = 0.3  # a round that lowers the cost by less is the last
+_CONVERGED = 0.02  # a round that lowers the cost by less is the last
 _STIFFNESS = 30.0
 POSE, MOTION = (0, 1, 2), (2, 3, 4)  # parts of a state
 _STEPS = (1e-3, 1e-3, 1e-5, 1e-4, 1e-4)  # for slopes in east, north, heading and the two velocities
