@@ -37,7 +37,6 @@ CLIPS = {
     "sunny": ("clear", "coast", [("supply", -85, 520, 80, 7.2), ("destroyer", 170, 930, 262, 12.5)]),
     "cloudy": ("overcast", "harbour", [("tanker", 40, 900, 100, 5.4), ("fishing", -8, 240, 255, 3.6)]),
     "waves": ("rough", "none", [("destroyer", -95, 620, 70, 9.3), ("tanker", 180, 1150, 285, 8.1)]),
-    "dusk": ("dusk", "coast", [("supply", 60, 430, 290, 10.4)]),
 }
 # The middle of the built-in scenarios' frame, with as many pixels to a degree.
 CAMERA = {
