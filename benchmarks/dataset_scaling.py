@@ -34,27 +34,14 @@ def measure(threads: int, count: int) -> tuple[float, float, float]:
 if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 400
     measure(1, 8)  # compiles
+    start_up_s = measure(1, 1)[1]
     (one_s, one_cpu_s, _), (two_s, own_s, workers_s) = (measure(threads, count) for threads in (1, 2))
     # Two unrelated commands at once show the most that this machine's second core can add.
     with ThreadPoolExecutor(2) as pool:
         pair_s = max(wall_s for wall_s, _, _ in pool.map(measure, (1, 1), (count // 2, count // 2)))
-    row(
-        "scenes",
-        "1 thread, s",
-        "2 threads, s",
-        "ratio",
-        "two commands of half each",
-        "serial %",
-        "CPU s, 1",
-        "CPU s, 2",
-    )
-    row(
-        count,
-        one_s,
-        two_s,
-        one_s / two_s,
-        one_s / pair_s,
-        100 * own_s / (own_s + workers_s),
-        one_cpu_s,
-        own_s + workers_s,
-    )
+    row("Scenes", count)
+    row("Seconds on one thread and on two", one_s, two_s)
+    row("CPU seconds on one thread and on two", one_cpu_s, own_s + workers_s)
+    row("Ratio, and that of two commands with half the scenes each", one_s / two_s, one_s / pair_s)
+    serial = [100 * (own_s - less_s) / (own_s - less_s + workers_s) for less_s in (0, start_up_s)]
+    row("Serial share in %, with start-up and without", *serial)
