@@ -1,6 +1,8 @@
 """How often `calibrate --horizon` finds a horizon in hazy renders, and whether its sigma covers the error.
 
-python benchmarks/horizon.py [--count 60] [--seed 0]
+python benchmarks/horizon.py [PHOTO ...] [--count 60] [--seed 0]
+
+Real photos have no truth, so for them it only counts.
 """
 
 import argparse
@@ -13,6 +15,7 @@ from shiplab.calibration.soft_horizon import rough_horizon
 from shiplab.geometry.camera import Camera
 from shiplab.geometry.sea import above_horizon_px
 from shiplab.media import haze
+from shiplab.media.images import as_image
 from shiplab.renderer.scene.coast import make_scenery
 from shiplab.renderer.scene.stage import Stage
 from shiplab.renderer.scene.weather import make_weather
@@ -41,6 +44,7 @@ def _view(kind: str, seed: int) -> tuple[Camera, np.ndarray]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("photos", nargs="*")
     parser.add_argument("--count", type=int, default=60)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
@@ -55,3 +59,6 @@ if __name__ == "__main__":
         misses, sigmas = np.reshape(errors[kind], (-1, 2)).T
         medians = [np.median(misses), np.median(sigmas)] if len(misses) else ["", ""]
         row(kind, options.count // len(_KINDS), len(misses), np.sum(misses <= 2 * sigmas), *medians)
+    if options.photos:
+        found = sum(bool(find_horizon(image) or rough_horizon(image)) for image in map(as_image, options.photos))
+        row("real photos", len(options.photos), found, "", "", "")

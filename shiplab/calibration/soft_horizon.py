@@ -4,6 +4,8 @@ The water mask says roughly where sea meets sky. Along a straight line there, ev
 does not. The sigma grows with the edge's width and with any other edge near it.
 """
 
+import math
+
 import cv2
 import numpy as np
 
@@ -56,7 +58,7 @@ def _open_edge(image: np.ndarray) -> np.ndarray | None:
     points = edge[is_open][_on_best_line(edge[is_open])]
     if len(points) < max(least, _LEAST_STRAIGHT * is_open.sum()):
         return None
-    line = np.polyfit(*points.T, 1)
+    line = np.polyfit(points[:, 0], points[:, 1], 1)
     if np.mean(np.polyval(line, edge[:, 0]) - edge[:, 1] > 2 * _MASK_PX) > _MOST_ABOVE:
         return None
     return np.column_stack([points[:, 0], np.polyval(line, points[:, 0])])
@@ -102,7 +104,7 @@ def _sigma_px(steps: np.ndarray) -> float:
     weights = np.maximum(steps - _OTHER_EDGE * steps.max(), 0)
     spread_px = np.sqrt(np.average(offsets**2, weights=weights))
     width_px = np.count_nonzero(steps > steps.max() / 2)
-    return float(np.linalg.norm([_LEAST_SIGMA_PX, spread_px, width_px]))
+    return math.hypot(_LEAST_SIGMA_PX, spread_px, width_px)
 
 
 def rough_horizon(image: np.ndarray) -> Horizon | None:

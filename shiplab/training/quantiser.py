@@ -1,7 +1,7 @@
 """Rewriting a convolutional ONNX network to work in bytes, for speed and a fraction of the memory.
 
-onnxruntime's own quantiser gives a tensor one step, which MobileNet's uneven channels do not survive, and leaves
-hard-swish in floats. Here each channel has its own step, which the convolutions on both sides take into their weights.
+onnxruntime's own quantiser gives a tensor one step, but MobileNet's channels differ up to a hundredfold in range.
+Here each channel has its own step, which the convolutions on both sides take into their weights.
 """
 
 from collections import Counter
@@ -122,7 +122,7 @@ class _Rewriter:
     def _add(self, kind: str, inputs: list[str], output: str = "", **attributes: object) -> str:
         output = output or f"t{len(self.nodes)}"
         domain = "com.microsoft" if kind.startswith("QLinear") and kind != "QLinearConv" else None
-        self.nodes.append(helper.make_node(kind, inputs, [output], domain=domain, **attributes))  # type: ignore[arg-type]
+        self.nodes.append(helper.make_node(kind, inputs, [output], domain=domain, **attributes))
         return output
 
     def _per_channel(self, values: np.ndarray) -> str:

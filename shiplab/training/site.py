@@ -131,7 +131,7 @@ def find_fixtures(frames: Sequence[np.ndarray], found: Sequence[Detections]) -> 
         if len(set(sources[same])) < _BOXED_SHARE * view.sum():  # or a berth that is mostly empty would be scenery
             continue
         box = np.median(boxes[same], axis=0)
-        if (look := _steady_look([frames[one] for one in np.flatnonzero(view)], box)) is not None:
+        if (look := _steady_look([frames[one] for one in np.flatnonzero(view).tolist()], box)) is not None:
             fixtures.append(Fixture(box, look, sources[same], float(np.median(scores[same]))))
     return fixtures
 

@@ -13,6 +13,8 @@ from shiplab.training.detector_network import DetectorNetwork  # noqa: E402
 from shiplab.training.rounding import rounded  # noqa: E402
 from shiplab.training.runner import LIGHT_ENCODER  # noqa: E402
 
+SCORE_NOISE = 0.15  # bytes move a cell's logit by about 0.4, and so a middling score by 0.1
+
 
 def read(path):
     model = DetectorNetwork(LIGHT_ENCODER, False).eval()
@@ -47,7 +49,8 @@ def test_a_detector_in_bytes_agrees_with_its_weights_and_gives_them_back(scene, 
     assert wanted.max() > 0.5
     for path in (tmp_path / "a.onnx", BUNDLED / "detector.onnx"):
         logits = load_network(path)(picture)[0][0, :, 4]
-        assert np.abs(1 / (1 + np.exp(-logits)) - wanted).max() < 0.2
+        errors = (1 / (1 + np.exp(-logits)) - wanted)[wanted > 0.1]
+        assert np.sqrt(np.mean(errors**2)) < SCORE_NOISE and logits[wanted < 0.01].max() < -2
     assert np.abs(chances(read(tmp_path / "a.onnx"), picture) - wanted).max() < 0.1
 
 
