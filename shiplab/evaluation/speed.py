@@ -35,6 +35,7 @@ _BEST = "paper, at its best"
 _BORROWING = "paper, on ship's tracks"
 _PERFECT = "paper, on true boxes"
 _RIVALS = (_BEST, _BORROWING, _PERFECT)
+_BY_HAZE = ("hull", "paper, dehazed", "paper, hazy")
 # Each row of the paper's method is the best of the settings that pass its test.
 _PAPER_ROWS: dict[str, Callable[[Choice], bool]] = {
     _BEST: lambda choice: choice.is_its_own,
@@ -214,15 +215,19 @@ def benchmark_speed(
         cases += sorted([case for one in group for case in one.cases] + paper_cases, key=_order)
         rivals += own_rivals
         steps += own_steps
+    if len(grouped(rivals, "scenes")) > 1:
+        by_method = grouped(cases, "method")
+        rivals.append({"scenes": "all", "against": _BEST} | advantage(by_method["hull",], by_method[_BEST,]))
     pooled = [case for case in cases if case["method"] != _LIBRARY]
     tables = [
         Table("Speed", speed_summary(pooled, "scenes", "method"), _NOTE),
         Table("How many times smaller shiplab's error is", rivals, _RIVALS_NOTE),
         Table("The paper's mean error in kn, step by step", steps),
     ]
-    if by_haze := [case for case in pooled if not data and case["scene"] in PAPER_SCENARIOS]:
+    if by_haze := [case for case in cases if case["method"] in _BY_HAZE and case["scenes"] == "paper's six"]:
         tables.append(Table("The paper's six scenes, by haze", speed_summary(by_haze, "method", "haze")))
-    tables += [Table("Speed, scene by scene", speed_summary(pooled, "scene", "method")), *_heading_tables(cases)]
+    by_scene = [case for case in pooled if case["method"] == _BEST or case["method"] not in _PAPER_ROWS]
+    tables += [Table("Speed, scene by scene", speed_summary(by_scene, "scene", "method")), *_heading_tables(cases)]
     facts = {"origin": origin_of(data), "data": data, "quick": quick, "seed": seed}
     return Results("speed", facts, tables, [_speeds_figure(cases), _steps_figure(steps, cases)], cases).save(folder)
 

@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 # From yolov4.cfg, finest grid first. A file of raw grids does not hold them, so they are right only for COCO's weights.
 _ANCHORS_PX = np.reshape([12, 16, 19, 36, 40, 28, 36, 75, 76, 55, 72, 146, 142, 110, 192, 243, 459, 401], (3, 3, 2))
@@ -40,7 +39,7 @@ def from_grids(outputs: Collection[np.ndarray], size: np.ndarray) -> tuple[np.nd
     scores = []
     for grid, anchors, scale in zip(sorted(outputs, key=len, reverse=True), _ANCHORS_PX, _CENTRE_SCALES, strict=True):
         cells = np.moveaxis(np.indices(grid.shape[:2])[::-1], 0, -1)[:, :, None]
-        centres = (cells + 0.5 + scale * (expit(grid[..., :2]) - 0.5)) * size / grid.shape[1::-1]
+        centres = (cells + 0.5 + scale * np.tanh(grid[..., :2] / 2) / 2) * size / grid.shape[1::-1]
         halves = anchors * np.exp(np.minimum(grid[..., 2:4], _MOST_LOG_SIZE)) / 2
         boxes.append(np.concatenate([centres - halves, centres + halves], -1).reshape(-1, 4))
         scores.append((grid[..., 4:5] * grid[..., 5:]).reshape(len(boxes[-1]), -1))
