@@ -26,6 +26,7 @@ _FAR_SHARES = (0.05, 0.5)  # of the water's upper edge, from the top: the rest i
 _CONTEXT_PX = 48
 _DRY_SHARE = 0.5  # of its score is left to a box with no water near it
 _CHECKER_SHARE = 0.5
+_LEAST_BELIEF = 0.06  # the checker too can be wrong, so a box that it rejects stays faint, for video to settle
 _CLOSER = 2.0  # than the close look, at a site where that pays
 _CLOSER_LENGTHS_PX = (16, 40, 64)  # longer boxes gain nothing from it
 _CLOSER_SHARES = (0.8, 0.5, 0.5)  # in the score of a box of each length
@@ -127,7 +128,7 @@ class ShipDetector:
         hopeful = np.flatnonzero(scores ** (1 - _CHECKER_SHARE) >= least_score)[:_MOST_CHECKED]
         for index, verdict in zip(hopeful, judge(found.boxes[hopeful]) if judge else (), strict=False):
             belief = chance(verdict[4])
-            scores[index] = scores[index] ** (1 - _CHECKER_SHARE) * belief**_CHECKER_SHARE
+            scores[index] = scores[index] ** (1 - _CHECKER_SHARE) * max(belief, _LEAST_BELIEF) ** _CHECKER_SHARE
             boxes[index] += belief * verdict[:4] * np.tile(boxes[index, 2:] - boxes[index, :2], 2)
         scores *= self._site.shares_left(frame, boxes)
         boxes, scores = merge_boxes(boxes, scores, np.zeros(len(boxes)), frame, least_score)

@@ -70,3 +70,8 @@ def test_training_and_detection_cut_the_same_close_up(box):
     trained = close_ups(torch.from_numpy(image).permute(2, 0, 1)[None].float(), torch.tensor([[box]]).float())
     difference = np.abs(trained[0].permute(1, 2, 0).numpy() - close_up(image, np.array(box, float)))
     assert difference[..., :3].mean() < 1.5 and difference[..., 3].max() < 1e-3
+
+
+def test_a_ship_that_the_checker_rejects_stays_as_a_faint_box(scene):
+    found = load_detector().find(scene[2].image, 0.15, lambda boxes: np.tile([0, 0, 0, 0, -20.0], (len(boxes), 1)))
+    assert 0.15 < found.scores.max() < 0.4
