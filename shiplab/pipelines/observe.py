@@ -16,6 +16,7 @@ from shiplab.tracking.observations import Observation, Tick
 from shiplab.tracking.settings import TrackSettings
 from shiplab.tracking.steadier import STILL, moved
 from shiplab.tracking.stepper import Stepper
+from shiplab.tracking.sway import Sway
 from shiplab.tracking.trackers import Tracker
 from shiplab.vision.clearing import Clearer
 from shiplab.vision.detections import Detections, Detector
@@ -55,6 +56,7 @@ class Observer:
         # Any other detector is called once a step, on the frame itself.
         self._lookout = Lookout(detector, settings.survey_s) if isinstance(detector, ShipDetector) else None
         self._backdrop = Backdrop(detector, min_score) if self._lookout and tracker.fills_gaps else None
+        self._sway = Sway()
         self._detects = False
         self._looks: CloseLooks | None = None
         self._boxes = np.zeros((0, 4))
@@ -86,7 +88,10 @@ class Observer:
             self._detects = given is None
         view = self.view
         is_shaking = bool(view and view.steadier.is_shaking(time_s))
-        period_s = self._glance_s if is_shaking and self._has_panned() else self._stepper.period_s
+        has_panned = self._sway.is_swaying(time_s) or (is_shaking and self._has_panned())
+        if has_panned and self._lookout:
+            self._lookout.survey_next()
+        period_s = self._glance_s if has_panned else self._stepper.period_s
         observations = None
         if given is not None or (frame and self._detects and time_s - self._step_s > period_s - early_s):
             observations = self._observe(time_s, frame, given)
@@ -109,6 +114,7 @@ class Observer:
         self._glanced_s = frame.time_s
         if is_step or not self.view.steadier.holds_still(frame.grey):
             self.view.follow(frame, self._boxes)
+            self._sway.add(frame.grey, frame.time_s, self.view.steadier.has_shore)
         self._looks.exposure.add(frame, self.view.to_steady)
 
     def _observe(self, time_s: float, frame: VideoFrame | None, found: Detections | None) -> dict[int, Observation]:
@@ -143,10 +149,13 @@ class Observer:
         steady = replace(found, boxes=moved(found.boxes, view.to_steady)) if view else found
         inside = np.abs(found.boxes - (-0.5, -0.5, *(size or (np.inf, np.inf)))) > _BORDER_PX
         self._bounds = view.bounds if view else np.array([0, 0, *size]) - 0.5 if size else None
+        drop = np.multiply((0, 1, 0, 1), self._sway.drop_px)
+        bounds = None if self._bounds is None else self._bounds - drop
+        hits = self._tracker.update(time_s, replace(steady, boxes=steady.boxes - drop), bounds)
         return {
             hit.track: Observation(
                 time_s,
-                hit.box,
+                hit.box + drop,
                 steady.boxes[hit.detection],
                 hit.usable & inside[hit.detection],
                 float(found.scores[hit.detection]),
@@ -154,5 +163,5 @@ class Observer:
                 step=self._step,
                 located=not view or view.is_known,
             )
-            for hit in self._tracker.update(time_s, steady, self._bounds)
+            for hit in hits
         }

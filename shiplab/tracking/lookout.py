@@ -1,6 +1,5 @@
 """The bundled kind of detector in video, where the last frames say where to look."""
 
-from dataclasses import replace
 from functools import partial
 
 import cv2
@@ -11,8 +10,9 @@ from shiplab.tracking.settings import TIME_SLACK_S
 from shiplab.vision.checker import check
 from shiplab.vision.detections import DEFAULT_SCORE, Detections
 from shiplab.vision.ship_detector import ShipDetector
+from shiplab.vision.suppression import merge_boxes
 
-_SMALL_VIDEO_PX = 640  # its far ships are shorter than the network's cells, so it is searched at twice its size
+_SMALL_VIDEO_PX = 640  # its far ships are shorter than the network's cells, and it is quick to search
 _SPARSE_S = 1.5  # after a longer gap, where ships were is no guide to where to look
 _MARGIN_OF_FRAME = 0.03  # rows are searched this far above and below a ship
 _MARGIN_OF_SHIP = 0.3
@@ -50,14 +50,24 @@ class Lookout:
         self._verdicts = np.vstack([self._verdicts, (*box, *verdict, self._time_s)])
         return verdict
 
+    def _at_two_sizes(self, image: np.ndarray, least_score: float) -> Detections:
+        """The ships that show in a small frame, or in that frame enlarged."""
+        plain = self._detector(image, least_score)
+        large = self._detector(cv2.resize(image, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC), least_score)
+        every = np.vstack([plain.boxes, (large.boxes + 0.5) / 2 - 0.5])
+        scores = np.append(plain.scores, large.scores)
+        boxes, scores = merge_boxes(every, scores, scores**2, image, least_score)
+        sources = overlaps(boxes, every).argmax(1) if len(boxes) else np.zeros(0, int)
+        return Detections(boxes, scores, np.vstack([plain.features, large.features])[sources])
+
+    def survey_next(self) -> None:
+        """Search all of the next frame, as the view has moved."""
+        self._surveyed_s = -np.inf
+
     def __call__(self, image: np.ndarray, time_s: float, least_score: float) -> Detections:
         """The ships in a video's next frame that score at least this."""
-        if max(image.shape[:2]) > _SMALL_VIDEO_PX:
-            return self._find(image, time_s, least_score)
-        found = self._find(cv2.resize(image, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC), time_s, least_score)
-        return replace(found, boxes=(found.boxes + 0.5) / 2 - 0.5)
-
-    def _find(self, image: np.ndarray, time_s: float, least_score: float) -> Detections:
+        if max(image.shape[:2]) <= _SMALL_VIDEO_PX:
+            return self._at_two_sizes(image, least_score)
         is_survey = time_s - self._surveyed_s > self._survey_s - TIME_SLACK_S or time_s - self._time_s > _SPARSE_S
         self._time_s = time_s
         self._verdicts = self._verdicts[time_s - self._verdicts[:, _GIVEN_S] < _VERDICT_S]

@@ -23,7 +23,8 @@ _CONFIRMING_EVIDENCE = 2.4  # summed scores
 _LOOK_S = 0.3  # many looks within this time are hardly more evidence than one
 _MOST_WORTH = 2.0  # of one look after a long gap
 _DASH = 1.5  # lengths a second: the spread of small boats' paces
-_FASTEST = 0.015  # of the frame's width a second
+_FASTEST = 0.075  # of the frame's width a second, or between looks that are further apart
+_SPARSE_S = 5.0  # up to this far
 _SURE_PACE_SIGMAS = 3.0
 _LOST_S = 12.0  # in plain view
 _UNCONFIRMED_LOST_S = 0.7
@@ -237,11 +238,11 @@ class ShipTracker:
         self._time_s = -math.inf
         self._started = 0
 
-    def _start(self, box: np.ndarray, evidence: float, time_s: float, frame_width: float) -> None:
+    def _start(self, box: np.ndarray, evidence: float, time_s: float, fastest: float) -> None:
         self._started += 1
         track = np.zeros(_COLUMNS)
         sides = np.maximum(box[2:] - box[:2], 1)
-        across = max(sides @ _FIRST_PACE, min(_DASH * sides[0], _FASTEST * frame_width))
+        across = max(sides @ _FIRST_PACE, min(_DASH * sides[0], fastest))
         for axis, pace in enumerate((across, _FIRST_RISE * sides[1])):
             sigmas = _FIRST_SIGMAS @ (1, sides[axis]) + (0, 0, pace, 0)
             track[_AXIS * axis : _AXIS * axis + 2] = (box[axis] + box[axis + 2]) / 2, sides[axis]
@@ -260,6 +261,7 @@ class ShipTracker:
         strong = scores >= self._min_score
         evidence = scores.clip(DEFAULT_SCORE, 1)
         worth = min(elapsed_s / _LOOK_S, _MOST_WORTH)
+        fastest = _FASTEST * (frame[2] - frame[0]) / min(max(elapsed_s, 1), _SPARSE_S)
         _predict(tracks, time_s, elapsed_s)
         parts = _visible(tracks, frame, time_s)
         hits = []
@@ -273,6 +275,6 @@ class ShipTracker:
         for index in sorted(set(range(len(boxes))) - {hit.detection for hit in hits}):
             # A faint box on another ship is a part of it, which would move just as steadily.
             if strong[index] or not intersections(boxes[[index]], np.reshape([h.box for h in hits], (-1, 4))).any():
-                self._start(boxes[index], evidence[index] * strong[index], time_s, frame[2] - frame[0])
+                self._start(boxes[index], evidence[index] * strong[index], time_s, fastest)
                 hits.append(Hit(self._started, index, boxes[index], np.abs(boxes[index] - frame) > 3, False))
         return hits

@@ -141,9 +141,14 @@ class Steadier:
         """Whether the view has moved lately."""
         return time_s - self._shaken_s < _SHAKEN_S
 
+    @property
+    def has_shore(self) -> bool:
+        """Whether the shore was found in the last frame."""
+        return self._found_s == self._frame_s
+
     def holds_still(self, grey: np.ndarray) -> bool:
         """A quick test that the shore is just as it was in the last frame in which it was found at rest."""
-        if self._at_rest is None or self._found_s != self._frame_s or self.is_shaking(self._frame_s):
+        if self._at_rest is None or not self.has_shore or self.is_shaking(self._frame_s):
             return False
         points, windows = self._at_rest
         return bool(np.median(np.sum(windows * _windows(grey, points), axis=1)) > _UNCHANGED)
@@ -262,7 +267,7 @@ class Steadier:
             self._likenesses.append(float(np.vdot(before, self._thumbnail)))
         if found or not before.size:
             return False
-        had_shore = self._found_s == self._frame_s
+        had_shore = self.has_shore
         if had_shore:  # a pan or shake that was followed has lowered the correlation
             usual = float(np.vdot(before, before))
         is_brisk = time_s - self._frame_s < _CLOUD_S

@@ -58,3 +58,18 @@ def test_a_held_frame_keeps_the_ships_of_the_still_and_is_not_checked_again(scen
     seen.append(look(scene[2].image, 2, 0.4))
     assert len(still) and [len(found) for found in seen] == [len(still)] * 3
     assert seen[2].boxes == pytest.approx(still.boxes, abs=1) and len(checks) == before
+
+
+def test_a_ship_keeps_its_id_when_the_camera_bobs_over_open_sea():
+    def detector(image, least_score):
+        return shiplab.Detections(np.array([[150, horizon - 4, 170, horizon + 6.0]]), np.array([0.9]))
+
+    monitor = shiplab.Monitor(detector=detector, outliner=False, viewpoint=False, dehaze="off")
+    for time_s in np.arange(100) / 10:
+        horizon = round(110 + 30 * np.sin(2 * time_s))
+        image = np.full((240, 320, 3), 90, np.uint8)
+        image[:horizon] = 200
+        monitor.observe(image, time_s)
+    rows = monitor.finish()
+    assert {row.track_id for row in rows} == {1}
+    assert [row.box[3] for row in rows[:-1]] == pytest.approx(116 + 30 * np.sin(np.arange(99) / 5), abs=3)
