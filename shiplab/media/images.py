@@ -13,7 +13,6 @@ from PIL import Image, ImageOps
 from shiplab.errors import InputError
 from shiplab.geometry.camera import MAX_PIXELS
 from shiplab.media.files import PathLike, write_bytes
-from shiplab.media.png import png_bytes
 
 IMAGE_SUFFIXES = frozenset({
     ".png", ".jpg", ".jpeg", ".heic", ".heif", ".hif", ".avif", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm",
@@ -117,8 +116,6 @@ def as_mask(source: PathLike | np.ndarray, *, either_way: bool = True) -> np.nda
 
 def encode(pixels: np.ndarray, suffix: str, quality: int = 95) -> bytes:
     """RGB or grey pixels as the bytes of an image file."""
-    if suffix.lower() == ".png" and pixels.dtype == np.uint8 and pixels.shape[2:] == (3,):
-        return png_bytes(pixels)
     options = [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix.lower() in (".jpg", ".jpeg") else []
     ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
     return bytes(cv2.imencode(suffix, ordered, options)[1])
