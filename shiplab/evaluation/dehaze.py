@@ -105,7 +105,8 @@ def benchmark_dehaze(
             rows += [about | {"method": m} | _scores(clear, picture, level > 0) for m, picture in restored.items()]
         return rows
 
-    facts = {"origin": origin_of(data), "data": data, "count": count, "quick": quick, "seed": seed}
+    origin = f"{origin_of(data)} pictures, synthetic haze"
+    facts = {"origin": origin, "data": data, "count": count, "quick": quick, "seed": seed}
     results = Results("dehaze", facts, cases=[row for rows in run(cases_of, picks, "Dehazing") for row in rows])
     panels = []
     for (kind,), cases in grouped(results.cases, "kind").items():
