@@ -7,10 +7,9 @@ from functools import cache
 import numpy as np
 
 from shiplab.evaluation.passes import Recording
-from shiplab.tracking.trackers import ByteTrack, DeepSort, Sort, Tracker
+from shiplab.tracking.trackers import BASELINES, Tracker
 from shiplab.vision.detections import DEFAULT_SCORE
 
-BASELINES = {"sort": Sort, "deepsort": DeepSort, "bytetrack": ByteTrack}
 _CHOICES = {"memory_s": (2.0, 30.0), "min_score": (0.2, 0.6, 0.75), "least_overlap": (0.1,)}
 
 

@@ -85,7 +85,7 @@ class _Recorder:
     def save(self, path: Path) -> None:
         tables = {str(n): np.c_[one.boxes, one.scores, one.features] for n, one in self._found.items()}
         with atomic(path) as partial, partial.open("wb") as file:
-            np.savez(file, frames=self._frames, **tables)  # type: ignore[arg-type]
+            np.savez(file, frames=self._frames, **tables)
 
 
 def _read_recording(path: Path) -> Recording:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from shiplab.evaluation.baselines import BASELINES, Setting, tuned
+from shiplab.evaluation.baselines import Setting, tuned
 from shiplab.evaluation.clips import USUAL_HAZE, Clip, find_clips
 from shiplab.evaluation.origin import origin_of
 from shiplab.evaluation.passes import Recording, as_track_runs, one_pass, replay
@@ -16,6 +16,7 @@ from shiplab.formats.mot import MotRows, read_mot
 from shiplab.formats.results import Results, Row, Table, column, grouped, interval
 from shiplab.media.executor import run
 from shiplab.media.files import PathLike
+from shiplab.tracking.trackers import BASELINES
 
 _SCORES = ("HOTA", "MOTA", "IDF1")
 _NOTE = (

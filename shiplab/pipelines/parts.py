@@ -10,7 +10,7 @@ from shiplab.media.files import PathLike
 from shiplab.pipelines.inputs import load_camera
 from shiplab.tracking.outlines import NetworkOutliner, Outliner
 from shiplab.tracking.ship_tracker import FAINT_SCORE, ShipTracker
-from shiplab.tracking.trackers import ByteTrack, DeepSort, Sort, Tracker
+from shiplab.tracking.trackers import BASELINES, Tracker
 from shiplab.vision.network import BUNDLED
 from shiplab.vision.scales import TRACKED_DETAIL
 from shiplab.vision.viewpoint import Viewpoint, ViewpointNetwork
@@ -25,7 +25,7 @@ def load_tracker(tracker: str | Tracker, min_score: float, least_score: float = 
     check_choice("--tracker", tracker, TRACKERS)
     if tracker == "ship":
         return ShipTracker(min_score, least_score)
-    return {"sort": Sort, "deepsort": DeepSort, "bytetrack": ByteTrack}[tracker](min_score)
+    return BASELINES[tracker](min_score)
 
 
 def load_outliner(outliner: PathLike | Outliner | None = None, whole: bool = False) -> Outliner:

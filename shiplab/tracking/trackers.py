@@ -267,3 +267,6 @@ class ByteTrack(_ByHeight):
                 hits.append(Hit(track.identity, index, self._box(track), ALL_EDGES, track.confirmed))
         self._drop_lost()
         return hits
+
+
+BASELINES: dict[str, type[_Stepped]] = {"sort": Sort, "deepsort": DeepSort, "bytetrack": ByteTrack}
