@@ -54,6 +54,7 @@ class Lookout:
         """The ships that show in a small frame, or in that frame enlarged."""
         plain = self._detector(image, least_score)
         large = self._detector(cv2.resize(image, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC), least_score)
+        assert plain.features is not None and large.features is not None
         every = np.vstack([plain.boxes, (large.boxes + 0.5) / 2 - 0.5])
         scores = np.append(plain.scores, large.scores)
         boxes, scores = merge_boxes(every, scores, scores**2, image, least_score)

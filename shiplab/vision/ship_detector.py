@@ -128,7 +128,7 @@ class ShipDetector:
         hopeful = np.flatnonzero(scores ** (1 - _CHECKER_SHARE) >= least_score)[:_MOST_CHECKED]
         for index, verdict in zip(hopeful, judge(found.boxes[hopeful]) if judge else (), strict=False):
             belief = chance(verdict[4])
-            scores[index] = scores[index] ** (1 - _CHECKER_SHARE) * max(belief, _LEAST_BELIEF) ** _CHECKER_SHARE
+            scores[index] = scores[index] ** (1 - _CHECKER_SHARE) * np.maximum(belief, _LEAST_BELIEF) ** _CHECKER_SHARE
             boxes[index] += belief * verdict[:4] * np.tile(boxes[index, 2:] - boxes[index, :2], 2)
         scores *= self._site.shares_left(frame, boxes)
         boxes, scores = merge_boxes(boxes, scores, np.zeros(len(boxes)), frame, least_score)
