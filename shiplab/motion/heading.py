@@ -8,6 +8,7 @@ from shiplab.geometry.camera import Camera
 from shiplab.motion import hull
 from shiplab.motion.estimate import Headings, Motion, course_deg
 from shiplab.tracking.observations import Track, boxes_of, interpolated, times_of
+from shiplab.vision.viewpoint import CLEAR_APPEARANCE_CHANCE
 
 _BIN_DEG = 2.0
 _HEADINGS_DEG = np.arange(0, 360, _BIN_DEG)
@@ -60,7 +61,8 @@ def appearance_headings(track: Track, camera: Camera, motion: Motion | None) -> 
     beliefs = np.array([seen.aspects for seen in looks])
     bins_deg = np.linspace(0, 360, beliefs.shape[1], endpoint=False)
     chances = np.array([np.interp(at, bins_deg, own, period=360) for at, own in zip(aspects_deg, beliefs, strict=True)])
-    chances += _WRONG_END * np.roll(chances, len(_HEADINGS_DEG) // 2, axis=1)
+    as_seen = chances
+    chances = as_seen + _WRONG_END * np.roll(as_seen, len(_HEADINGS_DEG) // 2, axis=1)
     backwards = under_way[:, None] & (np.abs(wrap_180(headings_deg - courses[:, None])) > 90)
     chances = np.where(backwards, _ASTERN * chances, chances)
     chances += _WRONG_LOOK * chances.mean(1, keepdims=True) * np.where(backwards, _ASTERN, 1)
@@ -68,10 +70,12 @@ def appearance_headings(track: Track, camera: Camera, motion: Motion | None) -> 
     likelihoods = chances ** np.minimum(np.append(_MEMORY_S, gaps_s) / _MEMORY_S, 1)[:, None]
     beliefs = _carried(likelihoods, gaps_s) * likelihoods * _carried(likelihoods[::-1], gaps_s[::-1])[::-1]
     heading, sigma, chance = np.transpose([_peak(belief) for belief in beliefs])
-    support = np.mean(
-        np.sum(chances * (np.abs(wrap_180(_HEADINGS_DEG - heading[:, None])) <= _PEAK_DEG), 1) / chances.sum(1)
-    )
-    is_clear = (chance >= _LEAST_CHANCE) & (support >= _LEAST_SUPPORT)
+    off_deg = np.abs(wrap_180(_HEADINGS_DEG - heading[:, None]))
+    support = np.mean(np.sum(chances * (off_deg <= _PEAK_DEG), 1) / chances.sum(1))
+    # Unless it has been seen under way, a ship's bow must be as plain as a photo's.
+    bow_chance = np.median(np.sum(as_seen * (off_deg < 90), 1) / as_seen.sum(1))
+    knows_bow = under_way.any() or bow_chance > CLEAR_APPEARANCE_CHANCE
+    is_clear = (chance >= _LEAST_CHANCE) & (support >= _LEAST_SUPPORT) & knows_bow
     one_look_deg = np.median([_peak(own)[1] for own in chances])
     heading = np.interp(grid_s, times, np.where(is_clear, np.unwrap(heading, period=360), np.nan)) + turning_deg
     swing_deg = _SWING_DEG * np.sqrt(np.abs(grid_s[:, None] - times).min(1))

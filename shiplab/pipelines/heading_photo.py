@@ -17,11 +17,10 @@ from shiplab.pipelines.heading_blend import Direction, blend
 from shiplab.pipelines.heading_outline import fleet_verdict, heed_mesh, located, with_fit
 from shiplab.pipelines.heading_result import Alternative, HeadingResult
 from shiplab.pipelines.heading_sightings import Sighting
-from shiplab.vision.viewpoint import SAME_DIRECTION_DEG, AspectBelief, Peak
+from shiplab.vision.viewpoint import CLEAR_APPEARANCE_CHANCE, SAME_DIRECTION_DEG, AspectBelief, Peak
 
 LEAST_SHIP_CHANCE = 0.5
 _CLEAR_FIT_CHANCE = 0.9  # for `approximate`
-_CLEAR_APPEARANCE_CHANCE = 0.97  # the same; the network is often sure of the wrong end of an unfamiliar ship
 _CERTAIN_CHANCE = 0.98  # for `ok`
 _LEAST_RIVAL_CHANCE = 0.01
 _LEAST_TRIED_CHANCE = 0.05
@@ -51,7 +50,7 @@ def _answered(base: HeadingResult, directions: Sequence[Direction], bearing: Pea
         if other.chance > _LEAST_RIVAL_CHANCE
     )
     sigma = math.hypot(best.sigma_deg, bearing.sigma_deg)
-    clear_chance = _CLEAR_FIT_CHANCE if base.method == "fit" else _CLEAR_APPEARANCE_CHANCE
+    clear_chance = _CLEAR_FIT_CHANCE if base.method == "fit" else CLEAR_APPEARANCE_CHANCE
     message = None
     if can_be_ok and best.chance > _CERTAIN_CHANCE and sigma < verdict.OK_SIGMA_DEG:
         status = "ok"

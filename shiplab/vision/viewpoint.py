@@ -19,6 +19,7 @@ CROP_FILL = 0.86  # of the crop, by the ship's box
 CROP_GREY = 114  # beyond the picture's edge
 ASPECTS_DEG = np.arange(120) * 3.0
 SAME_DIRECTION_DEG = 36.0  # aspects this near a peak count towards it
+CLEAR_APPEARANCE_CHANCE = 0.97  # the network is often fairly sure of the wrong end of an unfamiliar ship
 _OFFSETS_DEG = wrap_180(ASPECTS_DEG - ASPECTS_DEG[:, None])
 _CLOSENESS = np.exp(-0.5 * (2 * _OFFSETS_DEG / SAME_DIRECTION_DEG) ** 2)
 _LEAST_PIECE = 0.1  # of an outline, as a share of the largest

@@ -33,8 +33,8 @@ def test_the_course_picks_the_bow_but_does_not_pull_the_heading(stern_share):
 
 
 def test_a_moored_ship_has_a_heading_unless_its_ends_look_alike():
-    assert wrap_180(appearance_headings(looks(359, 0.1), SHORE, None).heading_deg + 1) == pytest.approx(0, abs=0.5)
-    assert np.isnan(appearance_headings(looks(70, 0.35), SHORE, None).heading_deg).all()
+    assert wrap_180(appearance_headings(looks(359, 0.02), SHORE, None).heading_deg + 1) == pytest.approx(0, abs=0.5)
+    assert np.isnan(appearance_headings(looks(70, 0.1), SHORE, None).heading_deg).all()
 
 
 def test_a_turn_is_followed_and_one_wrong_look_is_not():
