@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 
 import shiplab
-from shiplab.evaluation.track_scores import paired_states
+from shiplab.evaluation.track_scores import Answers, partners
 from shiplab.formats.datasets import read_labels
-from shiplab.formats.mot import read_mot
 from shiplab.formats.results import column
 from shiplab.geometry.angles import wrap_180
 from shiplab.media.images import as_image, as_mask, iou
@@ -20,9 +19,14 @@ from support import remux
 
 
 def paired(scene, run):
-    return paired_states(
-        read_mot(scene / "gt.txt"), scene / "truth.csv", read_mot(run / "tracks.txt"), run / "tracks.csv"
-    )
+    """For each true ship in each frame, what the run says of it, and the truth under names that start `true_`."""
+    truth = Answers.read(scene, ("gt.txt", "truth.csv"))
+    found = Answers.read(run)
+    return [
+        found.states.get((frame, track), {})
+        | {f"true_{key}": value for key, value in truth.states[frame, ship].items()}
+        for (frame, ship), track in partners(truth, found.boxes).items()
+    ]
 
 
 def speed_error(rows):
