@@ -164,9 +164,16 @@ class Steadier:
             self.is_adrift = True
             self._searched_s = -np.inf
         renewed = has_jumped
-        if self.is_adrift and self._home and self._search(self._home, grey, time_s, boxes):
-            self.is_adrift = False
-            found = renewed = True
+        if self.is_adrift and (home := self._home):
+            looks_alike = self._looks_like(home)
+            if looks_alike:
+                self._to_steady, self.attitude = home.to_steady, home.attitude
+            if self._follow(home, grey, time_s, boxes) or (not looks_alike and self._search(home, grey, time_s, boxes)):
+                self.is_adrift = False
+                found = renewed = True
+            elif looks_alike:  # its attitude is only a guess, so later frames must not be measured from this one
+                self._reference = home
+                self.is_adrift = found = renewed = False
         if np.degrees(np.linalg.norm(self.attitude[:3])) > _FARTHEST_DEG:
             self._to_steady = STILL
             self.attitude = np.zeros(5)
@@ -273,14 +280,13 @@ class Steadier:
         is_brisk = time_s - self._frame_s < _CLOUD_S
         return (had_shore or (is_brisk and is_steady)) and self._likenesses[-1] < _CUT * usual
 
+    def _looks_like(self, home: _Reference) -> bool:
+        """Whether the latest frame's thumbnail is that of a known view."""
+        before = self._small(home.grey)
+        return bool(np.vdot(before, self._thumbnail) > _ALIKE * np.vdot(before, before))
+
     def _search(self, home: _Reference, grey: np.ndarray, time_s: float, boxes: np.ndarray) -> bool:
         """Look for the last known view anywhere in this frame, at any zoom. Returns whether it was found."""
-        before = self._small(home.grey)
-        looks_alike = np.vdot(before, self._thumbnail) > _ALIKE * np.vdot(before, before)
-        if looks_alike:
-            self._to_steady, self.attitude = home.to_steady, home.attitude
-        if self._follow(home, grey, time_s, boxes) or looks_alike:
-            return True
         if time_s - self._searched_s < _SEARCH_S:
             return False
         self._searched_s = time_s
