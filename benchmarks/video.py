@@ -1,6 +1,6 @@
 """Whole processes of `shiplab track`, beside FFmpeg and a YOLO and ByteTrack script on the same clips.
 
-python benchmarks/video.py VIDEO ... [--camera CAM.toml] [--ffmpeg PROGRAM] [--peer PYTHON YOLO.onnx]
+python benchmarks/video.py VIDEO ... [--camera CAM.toml] [--rounds 3] [--ffmpeg PROGRAM] [--peer PYTHON YOLO.onnx]
 
 `shiplab simulate sunny --duration 60 --fps 25` makes a clip. PYTHON is the one that `yolo_peer.py` needs.
 """
@@ -15,7 +15,6 @@ from pathlib import Path
 
 from timing import command, row
 
-ROUNDS = 3
 ANNOTATED = "-vf scale=min(iw\\,1280):-2 -sws_flags fast_bilinear -c:v libx264 -preset ultrafast -crf 25"
 
 
@@ -41,7 +40,7 @@ def _compare(video: Path, options: argparse.Namespace, scratch: Path) -> None:
         python, weights = options.peer
         jobs["YOLO and ByteTrack"] = partial(_seconds, python, Path(__file__).with_name("yolo_peer.py"), video, weights)
         pairs.append(("plain", "YOLO and ByteTrack"))
-    rounds = [{name: job() for name, job in jobs.items()} for _ in range(ROUNDS)]
+    rounds = [{name: job() for name, job in jobs.items()} for _ in range(options.rounds)]
     for ours, theirs in pairs:
         ours_s, theirs_s = (statistics.median(one[name] for one in rounds) for name in (ours, theirs))
         row(video.name, ours, ours_s, theirs, theirs_s, ours_s / theirs_s)
@@ -52,6 +51,7 @@ if __name__ == "__main__":
     parser.add_argument("videos", nargs="+", type=Path)
     parser.add_argument("--camera")
     parser.add_argument("--ffmpeg", default="ffmpeg")
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--peer", nargs=2)
     given = parser.parse_args()
     row("Clip", "`track`", "Seconds", "Peer", "Peer's seconds", "Ours over theirs")

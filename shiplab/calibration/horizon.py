@@ -159,10 +159,14 @@ def _under_sky(points: np.ndarray, surfaces: Surfaces) -> np.ndarray:
     return np.asarray(is_horizon[nearest] & (apart_px < _MASK_REACH * surfaces.size[1]))
 
 
-def find_horizon(image: np.ndarray) -> Horizon | None:
+def find_horizon(image: np.ndarray, is_expected: bool = False) -> Horizon | None:
     """The horizon of an RGB image, or None where land or haze hides it.
 
-    The water mask says where sea meets sky, and the picture's own edge says exactly where.
+    The water mask says where sea meets sky, and the picture's own edge says exactly where. The mask can take a
+    glassy sea for sky, so if it sees no water and a horizon `is_expected`, the edge speaks for itself.
     """
     edges = _edges(image)
-    return _horizon_among(image, edges, edges.is_open & _under_sky(edges.pixels, find_surfaces(image)))
+    surfaces = find_surfaces(image)
+    if is_expected and not len(surfaces.far_edge()[0]):
+        return _horizon_among(image, edges, edges.is_open)
+    return _horizon_among(image, edges, edges.is_open & _under_sky(edges.pixels, surfaces))

@@ -19,7 +19,7 @@ _FIGURES = {
     "speed": ("speeds", "steps"),
 }
 # Earlier versions drew a figure named `published`, which must not outlive its run.
-_OTHER_FILES = {"heading": ("gallery.jpg", "published.p[nd][gf]"), "dehaze": ("inputs/*.png",)}
+_OTHER_FILES = {"heading": ("gallery.jpg", "published.png", "published.pdf"), "dehaze": ("inputs/*.png",)}
 
 
 def written_by(name: str) -> list[str]:

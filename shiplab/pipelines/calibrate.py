@@ -163,7 +163,7 @@ def calibrate(
         evidence: list[Evidence] = clicks.evidence(prior.camera) if clicks else []
         if points:
             evidence.append(read_points(points, prior.camera))
-        if horizon and frame and (seen := find_horizon(frame.image)):
+        if horizon and frame and (seen := find_horizon(frame.image, is_expected=True)):
             evidence.append(SeenHorizon(seen, prior.camera))
         elif horizon and frame and (seen := rough_horizon(frame.image)):
             evidence.append(SeenHorizon(seen, prior.camera))
