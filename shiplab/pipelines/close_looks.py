@@ -33,11 +33,10 @@ _RATES_S = 3.0  # over which a box's motion is measured
 
 @dataclass(slots=True)
 class _Memory:
-    """What is remembered of a track between looks. `rates` are the pixels a second of its box's edges."""
+    """What is remembered of a track between looks."""
 
     first_s: float
     latest: list[Observation] = field(default_factory=list)
-    rates: np.ndarray | None = None
     outlined_s: float = -np.inf
     viewed_s: float = -np.inf
     keyframe: Keyframe | None = None
@@ -45,8 +44,12 @@ class _Memory:
 
     def add(self, seen: Observation) -> None:
         self.latest = [old for old in self.latest if seen.time_s - old.time_s < _RATES_S + TIME_SLACK_S] + [seen]
-        ages_s = times_of(self.latest) - seen.time_s
-        self.rates = np.polyfit(ages_s, boxes_of(self.latest), 1)[0] if len(ages_s) > 1 else None
+
+    @property
+    def rates(self) -> np.ndarray | None:
+        """The pixels a second of its box's edges, once it has been seen twice."""
+        ages_s = times_of(self.latest) - self.latest[-1].time_s
+        return np.polyfit(ages_s, boxes_of(self.latest), 1)[0] if len(ages_s) > 1 else None
 
 
 class CloseLooks:

@@ -10,7 +10,7 @@ from shiplab.tracking.settings import TIME_SLACK_S
 from shiplab.vision.checker import check
 from shiplab.vision.detections import DEFAULT_SCORE, Detections
 from shiplab.vision.ship_detector import ShipDetector
-from shiplab.vision.suppression import merge_boxes
+from shiplab.vision.suppression import merge_detections
 
 _SMALL_VIDEO_PX = 640  # its far ships are shorter than the network's cells, and it is quick to search
 _SPARSE_S = 1.5  # after a longer gap, where ships were is no guide to where to look
@@ -55,11 +55,9 @@ class Lookout:
         plain = self._detector(image, least_score)
         large = self._detector(cv2.resize(image, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC), least_score)
         assert plain.features is not None and large.features is not None
-        every = np.vstack([plain.boxes, (large.boxes + 0.5) / 2 - 0.5])
-        scores = np.append(plain.scores, large.scores)
-        boxes, scores = merge_boxes(every, scores, scores**2, image, least_score)
-        sources = overlaps(boxes, every).argmax(1) if len(boxes) else np.zeros(0, int)
-        return Detections(boxes, scores, np.vstack([plain.features, large.features])[sources])
+        boxes = np.vstack([plain.boxes, (large.boxes + 0.5) / 2 - 0.5])
+        both = Detections(boxes, np.append(plain.scores, large.scores), np.vstack([plain.features, large.features]))
+        return merge_detections(both, both.scores**2, image, least_score)
 
     def survey_next(self) -> None:
         """Search all of the next frame, as the view has moved."""

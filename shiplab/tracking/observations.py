@@ -90,9 +90,14 @@ def pace_of(times_s: np.ndarray, boxes: np.ndarray) -> float:
     return float(np.median((boxes[lag:, ::2] - boxes[:-lag, ::2]) / (times_s[lag:] - times_s[:-lag])[:, None]))
 
 
+def travel_px(before: Observation, after: Observation) -> float:
+    """How far a whole box has moved. One edge that moves alone does not count."""
+    return float(np.abs(after.box - before.box).reshape(2, 2).min(0).max())
+
+
 def has_moved(track: Track, share: float) -> bool:
     """Whether a track's whole box has travelled this share of its greatest width."""
-    travel = np.abs(track[-1].box - track[0].box).reshape(2, 2).min(0).max()
+    travel = travel_px(track[0], track[-1])
     return bool(travel >= share * max(seen.box[2] - seen.box[0] for seen in track))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from shiplab.tracking.observations import Observation
+from shiplab.tracking.observations import Observation, travel_px
 
 _OPENING_S = 1.0  # the ships that are there from the start are confirmed within this time
 _MOST_TRAVEL = 0.25  # of its longer side: how far a ship may move between looks
@@ -34,5 +34,4 @@ class Stepper:
 
 def _pace(before: Observation, now: Observation) -> float:
     """How fast a whole box moves, in its longer side a second."""
-    travel_px = np.abs(now.box - before.box).reshape(2, 2).min(0).max()
-    return float(travel_px / np.max(now.box[2:] - now.box[:2], initial=1) / (now.time_s - before.time_s))
+    return float(travel_px(before, now) / np.max(now.box[2:] - now.box[:2], initial=1) / (now.time_s - before.time_s))

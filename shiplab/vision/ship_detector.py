@@ -5,14 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from shiplab.geometry.boxes import overlaps
 from shiplab.vision.checker import check_all, checker_of
 from shiplab.vision.detections import DEFAULT_SCORE, Detections
 from shiplab.vision.looks import Look, agreed, chance, joined, longer_sides, look_at, mirrored
 from shiplab.vision.network import Network
 from shiplab.vision.scales import FINE_LARGEST_PX, FINE_PIXELS, WHOLE_PIXELS
 from shiplab.vision.site import Site, site_of
-from shiplab.vision.suppression import merge_boxes
+from shiplab.vision.suppression import merge_boxes, merge_detections
 
 _CANDIDATE_SCORE = 0.05
 _MOST_CHECKED = 64
@@ -131,9 +130,7 @@ class ShipDetector:
             scores[index] = scores[index] ** (1 - _CHECKER_SHARE) * np.maximum(belief, _LEAST_BELIEF) ** _CHECKER_SHARE
             boxes[index] += belief * verdict[:4] * np.tile(boxes[index, 2:] - boxes[index, :2], 2)
         scores *= self._site.shares_left(frame, boxes)
-        boxes, scores = merge_boxes(boxes, scores, np.zeros(len(boxes)), frame, least_score)
-        sources = overlaps(boxes, found.boxes).argmax(1) if len(boxes) else np.zeros(0, int)
-        return Detections(boxes, scores, found.select(sources).features)
+        return merge_detections(Detections(boxes, scores, found.features), np.zeros(len(boxes)), frame, least_score)
 
     def __call__(self, image: np.ndarray, least_score: float = DEFAULT_SCORE) -> Detections:
         """The ships in an RGB uint8 image that score at least this, the surest first."""

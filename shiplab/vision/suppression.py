@@ -3,6 +3,8 @@
 import numpy as np
 
 from shiplab.compiled import kernel
+from shiplab.geometry.boxes import overlaps
+from shiplab.vision.detections import Detections
 
 _MOST_CANDIDATES = 1000
 _NESTED = 0.3  # of its score is left to a box that is probably part of another
@@ -46,3 +48,10 @@ def merge_boxes(
     scores = scores[order] * shares
     order = np.argsort(-scores, kind="stable")[: np.count_nonzero((scores >= least_score) & (shares > 0))]
     return means[order], scores[order]
+
+
+def merge_detections(found: Detections, weights: np.ndarray, image: np.ndarray, least_score: float) -> Detections:
+    """As `merge_boxes`. Each box keeps the appearance of the given one that it overlaps most."""
+    boxes, scores = merge_boxes(found.boxes, found.scores, weights, image, least_score)
+    sources = overlaps(boxes, found.boxes).argmax(1) if len(boxes) else np.zeros(0, int)
+    return Detections(boxes, scores, found.select(sources).features)
