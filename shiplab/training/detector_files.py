@@ -86,6 +86,19 @@ def read_detector(path: Path, model: DetectorNetwork) -> None:
             tensor.copy_(torch.tensor(stored[name][tuple(map(slice, tensor.shape))]))
 
 
+def read_checker(path: Path, model: CheckerNetwork) -> None:
+    """Give a network the weights in a file from `write_checker`, whose matrices have lost their names but not their order."""
+    graph = onnx.load(path).graph
+    stored = constants(graph)
+    matrices = [node.input[1].removesuffix("_quantized") for node in graph.node if node.op_type == "MatMulInteger"]
+    layers = [name for name, layer in model.named_modules() if isinstance(layer, torch.nn.Linear)]
+    for layer, matrix in zip(layers, matrices, strict=True):
+        stored[f"{layer}.weight"] = (stored[f"{matrix}_quantized"] * stored[f"{matrix}_scale"]).T
+    for name, tensor in model.state_dict().items():
+        if not name.startswith("trunk.norm."):  # the checker has its own
+            tensor.copy_(torch.tensor(stored[name]))
+
+
 def write_checker(model: CheckerNetwork, path: Path, notes: dict[str, str]) -> None:
     """Write a checker whose matrices are bytes, which also doubles its speed."""
     from onnxruntime.quantization import QuantType, quantize_dynamic

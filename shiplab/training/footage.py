@@ -11,6 +11,8 @@ from shiplab.media.images import resize
 from shiplab.vision.degradation import Degradation
 from shiplab.vision.dehazers import unveil
 
+_CHEAP_SHARE = 0.55
+_VIDEO_SHARE = 0.5
 _LETTERS = list("0123456789" * 3 + "ABCDEFGHIKLMNOPRSTUVabcdefghiklmnoprstu" + "::--/.      ")
 
 
@@ -55,12 +57,23 @@ def partly_cleared(
 
 
 def through_webcam(image: np.ndarray, grain_px: float, rng: np.random.Generator) -> np.ndarray:
-    """Soften, sharpen and compress a patch in which a camera's pixel is `grain_px` wide."""
+    """Soften, sharpen and compress a patch in which a camera's pixel is `grain_px` wide.
+
+    Cheap cameras burn out white hulls, skip pixels instead of averaging them, and sharpen until edges ring.
+    """
     size = (image.shape[1], len(image))
-    image = cv2.resize(image, (round(size[0] / grain_px), round(size[1] / grain_px)))
-    sharpening = rng.uniform(-1, 1.5)
-    image = cv2.addWeighted(image, 1 + sharpening, cv2.GaussianBlur(image, (5, 5), 0), -sharpening, 0)
-    _, data = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 95))])
+    is_cheap = rng.random() < _CHEAP_SHARE
+    if is_cheap and rng.random() < 0.5:
+        image = cv2.convertScaleAbs(cv2.subtract(image, (rng.uniform(0, 40),) * 3), alpha=rng.uniform(1.1, 1.8))
+    skips = is_cheap and rng.random() < 0.3
+    filmed = (round(size[0] / grain_px), round(size[1] / grain_px))
+    image = cv2.resize(image, filmed, interpolation=cv2.INTER_NEAREST_EXACT if skips else cv2.INTER_LINEAR)
+    sharpening = rng.uniform(0.5, 4) if is_cheap else rng.uniform(-1, 1.5)
+    image = cv2.addWeighted(image, 1 + sharpening, cv2.GaussianBlur(image, (5, 5), rng.uniform(0.6, 1.3)), -sharpening, 0)
+    if rng.random() < _VIDEO_SHARE:  # WebP is a video codec's key frame: it smooths where JPEG makes blocks
+        _, data = cv2.imencode(".webp", image, [cv2.IMWRITE_WEBP_QUALITY, int(rng.integers(5, 70))])
+    else:
+        _, data = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25, 95))])
     return cv2.resize(cv2.imdecode(data, cv2.IMREAD_COLOR), size)
 
 

@@ -10,7 +10,7 @@ from shiplab.renderer.scene.port import log_uniform
 from shiplab.training.album import SHIP_BIT, SURFACE_BITS, Picture
 from shiplab.training.augment import unsqueeze
 from shiplab.training.footage import burn_caption, through_hazy_video, through_webcam
-from shiplab.training.pasting import Scraps, Tile, paste_land, paste_ships, texture_land
+from shiplab.training.pasting import Scraps, Tile, paste_berths, paste_land, paste_ships, texture_land
 from shiplab.vision.scales import SURFACE_STRIDE
 
 _MOST_SHIPS = 96
@@ -72,6 +72,8 @@ class Mosaics:
             paste_land(tile, self._scraps, rng)
         if rng.random() < (0.45 if picture.rendered else 0.55 if len(picture.boxes) else 0.85):
             paste_ships(tile, self._scraps, rng)
+        if rng.random() < 0.45:
+            paste_berths(tile, self._scraps, rng)
         if rng.random() < (0.22 if picture.rendered else 0.06) and tile.image[::8, ::8].std() > 18:
             mask = (tile.kinds >= SHIP_BIT) * np.uint8(255) if picture.rendered else None
             tile.image = through_hazy_video(tile.image, mask, tile.boxes, rng.choice([0.7, 1, 1.5]), rng)
@@ -104,7 +106,7 @@ class Mosaics:
         boxes = np.concatenate(found)
         if rng.random() < 0.08:
             burn_caption(image, boxes, rng)
-        if rng.random() < 0.55:
+        if rng.random() < 0.65:
             image = through_webcam(image, log_uniform(rng, 1, 1.8) if rng.random() < 0.6 else 1, rng)
         sides = boxes[:, 2:4] - boxes[:, :2]
         boxes[:, 4] *= (sides.max(1) >= 7) & (sides.min(1) >= 1.5)

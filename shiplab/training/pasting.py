@@ -15,6 +15,7 @@ from shiplab.renderer.scene.port import log_uniform
 from shiplab.training.album import SHIP_BIT, SURFACE_BITS, Picture
 
 _KEPT_PX = 192
+_QUAY_PX = 6  # a guessed mask leaves this much unknown between water and land
 _MOST_PICTURES = 12_000
 
 
@@ -179,6 +180,57 @@ def paste_ships(tile: Tile, scraps: Scraps, rng: np.random.Generator) -> None:
             tile.kinds[window] |= (ship[max(-top, 0) :, max(-left, 0) :, 3] > 127)[
                 :, : window[1].stop - window[1].start
             ] * np.uint8(SHIP_BIT)
+
+
+def _with_mast(hull: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A boat's layer under a bare mast, which is too thin for any outline to have kept."""
+    height, width = hull.shape[:2]
+    tall = round(width * rng.uniform(1, 1.5))
+    rig = np.zeros((tall + height, width), np.uint8)
+    foot = round(width * rng.uniform(0.35, 0.65))
+    cv2.line(rig, (foot, 0), (foot, tall + height // 2), 255, max(width // 60, 1), cv2.LINE_AA)
+    cv2.line(rig, (foot, 0), (int(rng.choice([0, width - 1])), tall + height // 2), int(rng.integers(110)), 1, cv2.LINE_AA)
+    opacity = rig * rng.uniform(0.5, 1)
+    shade = rng.uniform(0.75, 1) if rng.random() < 0.75 else rng.uniform(0.1, 0.4)
+    layer = np.dstack([opacity * shade] * 3 + [opacity]).astype(np.uint8)
+    layer[tall:] = np.maximum(layer[tall:], hull)
+    return layer
+
+
+def paste_berths(tile: Tile, scraps: Scraps, rng: np.random.Generator) -> None:
+    """Set a row of boats, or one ship, along a bank that lies in front of the water and hides their keels."""
+    is_quay = (tile.kinds[:-_QUAY_PX] == WATER) & (tile.kinds[_QUAY_PX:] == LAND)
+    rows, columns = np.nonzero(is_quay)
+    if not len(rows) or not (scraps.real_ships or scraps.drawn_ships):
+        return
+    first = rng.integers(len(rows))
+    is_marina = rng.random() < 0.6
+    length_px = log_uniform(rng, 12, 50) if is_marina else log_uniform(rng, 30, _KEPT_PX)
+    gain = _light_of(tile) * rng.uniform(0.8, 1.4)
+    clear = rng.uniform(0.7, 1)
+    column = columns[first]
+    for _ in range(rng.integers(2, 9) if is_marina else 1):
+        nearest = np.argmin(np.hypot(columns - column, rows - rows[first]))
+        column += length_px * rng.uniform(0.45, 1.3)
+        ship = _fitted(scraps.ship(rng), length_px * rng.uniform(0.75, 1.25))[:, :: rng.choice([-1, 1])]
+        sunk_px = round(min(len(ship), 0.25 * ship.shape[1]) * rng.uniform(-0.4, 0.5))
+        if is_marina and len(ship) < 0.6 * ship.shape[1] and rng.random() < 0.7:
+            ship = _with_mast(ship, rng)
+        height, width = ship.shape[:2]
+        left = columns[nearest] - width // 2
+        top = rows[nearest] + _QUAY_PX + sunk_px - height
+        if min(left, top) < 0 or left + width > tile.kinds.shape[1] or top + height > len(tile.kinds):
+            continue
+        kinds = tile.kinds[top : top + height, left : left + width]
+        in_front = np.logical_and.accumulate(kinds[::-1] == LAND)[::-1]
+        ship = ship * ~in_front[..., None]
+        x, y, shown_width, shown_height = cv2.boundingRect((ship[..., 3] > 60).view(np.uint8))
+        box = np.array([[x, y, x + shown_width, y + shown_height]]) + (left, top) * 2 - 0.5
+        crowds = intersections(box, tile.boxes[:, :4])[0] > 0.6 * np.minimum(areas(tile.boxes), areas(box))
+        if shown_width > 0.7 * width and shown_height > 0.5 * height and not crowds.any():
+            _blend(tile, ship, left, top, gain, clear)
+            tile.boxes = np.vstack([tile.boxes, (*box[0], 1)])
+            kinds |= (ship[..., 3] > 127) * np.uint8(SHIP_BIT)
 
 
 def paste_land(tile: Tile, scraps: Scraps, rng: np.random.Generator) -> None:
