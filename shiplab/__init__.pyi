@@ -58,6 +58,7 @@ from .training.runs import train_segmenter as train_segmenter
 from .training.viewpoint import train_viewpoint as train_viewpoint
 from .vision.detections import Detections as Detections
 from .vision.detections import Detector as Detector
+from .vision.detections import Thresholds as Thresholds
 from .vision.viewpoint import AspectBelief as AspectBelief
 from .vision.viewpoint import Viewpoint as Viewpoint
 from .vision.water import find_surfaces as find_surfaces

@@ -20,11 +20,30 @@ _LEAST_HORIZON_PX = 0.6
 _SURVEY_M = (1.0, 0.2)  # how well a known point's place and height are known
 _WATERLINE_SHARE = 0.04  # by which the length at the water may differ from the stated one
 _SHORE_SHARE = 0.05  # by which a shore's distance may be out, as a whole and again from point to point
+_NARROWEST_RAD = 1e-6
+
+# An AIS ship's passage. Sigmas without a unit are shares of the size in question.
 _MOST_OBSERVATIONS = 60
 _LEAST_OUTLINED = 0.1
 _EDGE_MEMORY_S = 8.0
 _GPS_M = 1.8
+_FRESH_M = 0.5  # the error of a place, which grows with the age of its report
+_STALE_M_S = 0.08
 _ANTENNA_M = 0.8
+_ANTENNA_AFT = 0.15  # of the length, where AIS does not say
+_ANTENNA_SIGMA = 0.2
+_LENGTH_BY_WIDTH = 1.15
+_SHORTEST_M = 5.0
+_UNKNOWN_LENGTH = 0.4
+_BEAM_SIGMAS = (0.25, 0.05)  # unknown and stated
+_OUTLINE_HANG = 2.5  # of the waterline's sigma in tracking
+_OUTLINE_WIDTH = 0.02
+_BOX_HANG_PX = 0.7
+_BOX_HANG = 0.02
+_BOX_WIDTH = 0.04
+_END_SHARE = 0.3  # of the width's error, in each end's scatter
+_END_PX = 0.5
+_ROW_PX = 0.2
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,7 +146,7 @@ class KnownLength:
         """With `own` at zero, the ship lies square on at the range that its width gives."""
         rays = trial.camera.rays(self._ideal)
         left, right = np.unwrap(np.arctan2(rays[:, 0], rays[:, 1]))
-        width = max(right - left, 1e-6)
+        width = max(right - left, _NARROWEST_RAD)
         bearing = (left + right) / 2 + own[0] * width
         centre = hull.axes(bearing)[0] * self._length_m / width * math.exp(min(own[1], 5))
         half = hull.axes(bearing + math.pi / 2 + own[2])[0] * self._length_m / 2 * (1 + _WATERLINE_SHARE * own[3])
@@ -157,7 +176,7 @@ class Passage:
         usable = np.array([seen.usable[[0, 2, 3]] for seen in track])
         width_px, height_px = np.median(boxes[:, 2:] - boxes[:, :2], axis=0)
         pixel_m = np.median(np.linalg.norm(ship.centre_m(self._times_s + clock_s), axis=1)) / rough.matrix[0, 0]
-        self._length_m = ship.vessel.length_m or max(1.15 * width_px * pixel_m, 5)
+        self._length_m = ship.vessel.length_m or max(_LENGTH_BY_WIDTH * width_px * pixel_m, _SHORTEST_M)
         self._waterline = None
         if len(outlines := [seen.outline for seen in track if seen.outline]) == len(track):
             ends = np.array([outline.ends_px for outline in outlines])
@@ -166,19 +185,17 @@ class Passage:
             boxes[:, ::2] = np.nan_to_num(ends)
             self._waterline = rough.undistort(np.nan_to_num(middles))
             edges = np.column_stack([hull.pinhole_edges(rough, boxes)[:, :2], self._waterline[:, 1]])
-            self._hang_px = 2.5 * waterline_sigma_px(outlines, pixel_m)
-            self._width_share = 0.02
+            self._hang_px = _OUTLINE_HANG * waterline_sigma_px(outlines, pixel_m)
+            self._width_share = _OUTLINE_WIDTH
         else:
             edges = hull.pinhole_edges(rough, boxes)
-            self._hang_px = 0.7 + 0.02 * height_px
-            self._width_share = 0.04
+            self._hang_px = _BOX_HANG_PX + _BOX_HANG * height_px
+            self._width_share = _BOX_WIDTH
         self._edges = np.where(usable, edges, np.nan)
-        stale_m = 0.5 + 0.08 * ship.age_s(self._times_s + clock_s)
-        sideways = np.hypot(0.3 * self._width_share * width_px + 0.5, stale_m / pixel_m)
-        downwards = np.full(len(track), 0.2 + self._hang_px)
-        memory_s = np.array(
-            [_EDGE_MEMORY_S] * 2 + [_EDGE_MEMORY_S if self._waterline is not None else hull.HANG_MEMORY_S]
-        )
+        stale_m = _FRESH_M + _STALE_M_S * ship.age_s(self._times_s + clock_s)
+        sideways = np.hypot(_END_SHARE * self._width_share * width_px + _END_PX, stale_m / pixel_m)
+        downwards = np.full(len(track), _ROW_PX + self._hang_px)
+        memory_s = np.array([_EDGE_MEMORY_S] * 2 + [hull.HANG_MEMORY_S if self._waterline is None else _EDGE_MEMORY_S])
         repeats = np.maximum(len(track) / (1 + np.ptp(self._times_s) / memory_s), 1)
         self.sigma_px = np.column_stack([sideways, sideways, downwards]) * np.sqrt(repeats)
 
@@ -186,13 +203,11 @@ class Passage:
         """The left, right and bottom of each observation."""
         vessel = self.ship.vessel
         times_s = self._times_s + trial.clock_s
-        length_sigma = self._width_share + 0.4 / self._length_m if vessel.length_m else 0.4
+        length_sigma = self._width_share + hull.ROUNDING_M / self._length_m if vessel.length_m else _UNKNOWN_LENGTH
         length_m = self._length_m * math.exp(own[0] * length_sigma)
-        beam_m = (vessel.beam_m or hull.usual_beam_m(length_m)) * math.exp(own[1] * (0.05 if vessel.beam_m else 0.25))
+        beam_m = (vessel.beam_m or hull.usual_beam_m(length_m)) * math.exp(own[1] * _BEAM_SIGMAS[bool(vessel.beam_m)])
         heading = self.ship.heading_rad(times_s)
-        ahead_m = (
-            own[2] * _ANTENNA_M if vessel.antenna_m else length_m * (0.15 + 0.2 * own[2])
-        )  # antennas are mostly aft
+        ahead_m = own[2] * _ANTENNA_M if vessel.antenna_m else length_m * (_ANTENNA_AFT + _ANTENNA_SIGMA * own[2])
         places = self.ship.centre_m(times_s) + ahead_m * hull.axes(heading)[0] + _GPS_M * own[3:5] - trial.shift_m
         seen, waterlines = hull.hull_pixels(trial.camera, places, heading, length_m, beam_m)
         if self._waterline is not None:

@@ -32,7 +32,14 @@ _SOFTEST_PX = 6.0  # past this, haze hides the far sea, and what seems to be its
 _LEAST_CONTRAST = 0.1  # of the sky's brightness; a fainter edge may be a shore whose land is lost in haze
 _PLAIN_WIDTH_PX = 1280
 _WHITECAPS = 0.3  # the share of the brightest and of the darkest pixels that the mean edge leaves out
+_SKY_TEXTURE = 0.3  # grey levels more than at the picture's top, with the next as a share of the step
+_SKY_TEXTURE_SHARE = 0.03
+_CLEARLY_OFF = 1.5  # tolerances from the curve
+_CRISP_SIGMA_PX = 0.25
+_SAMPLE_PX = 0.25
+_ACROSS_STRIP = np.linspace(-0.4, 0.4, 7)
 _TRIALS = 400
+_TINY = 1e-6
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,13 +87,15 @@ def _edges(image: np.ndarray) -> _Edges:
     brightness = strips.mean(2)
     higher = np.cumsum(brightness, axis=0)[rows - gap, columns] / (rows - gap + 1)
     skyline = _beside(step, -sky, -gap)[rows, columns] / own
+    sky_texture = np.median(texture[:gap]) + _SKY_TEXTURE + _SKY_TEXTURE_SHARE * own
     is_open = (
         (skyline < _OTHER_EDGE)
-        & (cv2.blur(texture, (1, 2 * gap + 1))[rows - 2 * gap, columns] < np.median(texture[:gap]) + 0.3 + 0.03 * own)
+        & (cv2.blur(texture, (1, 2 * gap + 1))[rows - 2 * gap, columns] < sky_texture)
         & (brightness[rows - gap, columns] > _DARKEST_SKY * higher)
     )
-    above, below = step[rows - 1, columns], step[rows + 1, columns]
-    between = 0.5 * (above - below) / np.minimum(above - 2 * own + below, -1e-6)
+    above = step[rows - 1, columns]
+    below = step[rows + 1, columns]
+    between = 0.5 * (above - below) / np.minimum(above - 2 * own + below, -_TINY)
     pixels = np.column_stack([(columns + 0.5) * width / size[0] - 0.5, rows + between])
     return _Edges(pixels, own, skyline, is_open)
 
@@ -108,8 +117,8 @@ def _below_best_curve(points: np.ndarray, among: np.ndarray, width: int) -> np.n
 def _sharpened(image: np.ndarray, points: np.ndarray) -> Horizon | None:
     """The points moved to the steepest part of their mean edge; None if that is soft, faint or doubled."""
     scale = max(image.shape[1] / _PLAIN_WIDTH_PX, 1)
-    offsets = np.arange(-8 * scale, 8 * scale + len(image) * _SHORE_HEIGHT, 0.25)
-    xs = (points[:, :1] + image.shape[1] / _STRIPS * np.linspace(-0.4, 0.4, 7)).ravel()
+    offsets = np.arange(-8 * scale, 8 * scale + len(image) * _SHORE_HEIGHT, _SAMPLE_PX)
+    xs = (points[:, :1] + image.shape[1] / _STRIPS * _ACROSS_STRIP).ravel()
     ys = np.polyval(np.polyfit(points[:, 0], points[:, 1], 2), xs) + offsets[:, None]
     places = [ys, np.broadcast_to(xs, ys.shape)]
     samples = [map_coordinates(image[..., channel], places, np.float32, 1, "nearest") for channel in range(3)]
@@ -121,13 +130,13 @@ def _sharpened(image: np.ndarray, points: np.ndarray) -> Horizon | None:
     peak = np.argmax(steps * (np.abs(middles) <= 2 * scale))
     profile = colours.mean(1)
     drop = profile[0] - np.interp(8 * scale, offsets, profile)
-    width_px = drop / max(steps[peak], 1e-6)
+    width_px = drop / max(steps[peak], _TINY)
     rise = np.max(profile - np.minimum.accumulate(np.where(offsets > 0, profile, np.inf)))
     second_step = _CRISP_PX * np.max(steps[peak:] - np.minimum.accumulate(steps[peak:]))
     contrast = 1 - np.interp(3 * scale, offsets, profile) / max(profile[0], 1)
     if width_px > _SOFTEST_PX or max(second_step, rise) > _SHORE_STEP * drop or contrast < _LEAST_CONTRAST:
         return None
-    return Horizon(points + (0, middles[peak]), scale * 0.25 * max(width_px / _CRISP_PX, 1) ** 2)
+    return Horizon(points + (0, middles[peak]), scale * _CRISP_SIGMA_PX * max(width_px / _CRISP_PX, 1) ** 2)
 
 
 def _horizon_among(image: np.ndarray, edges: _Edges, is_open: np.ndarray) -> Horizon | None:
@@ -140,8 +149,9 @@ def _horizon_among(image: np.ndarray, edges: _Edges, is_open: np.ndarray) -> Hor
         return None
     if np.ptp(points[found, 0]) < _LEAST_SPREAD * width or np.median(edges.skylines[found]) > _FAINT_SKYLINE:
         return None
-    is_uncovered = ~np.isin(points[:, 0], points[np.abs(below) < 1.5, 0])
-    if np.sum(is_open & is_uncovered & (below > 1.5) & (below < height * _SKY_HEIGHT)) > _MOST_BELOW * found.sum():
+    is_uncovered = ~np.isin(points[:, 0], points[np.abs(below) < _CLEARLY_OFF, 0])
+    is_just_below = (below > _CLEARLY_OFF) & (below < height * _SKY_HEIGHT)
+    if np.sum(is_open & is_uncovered & is_just_below) > _MOST_BELOW * found.sum():
         return None
     rival = (np.abs(_below_best_curve(points, is_open & ~found, width)) < 1) & is_open & ~found
     if rival.sum() >= _LEAST_COVER * _STRIPS and edges.steps[rival].sum() > _RIVAL * edges.steps[found].sum():

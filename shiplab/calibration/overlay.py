@@ -16,17 +16,19 @@ from shiplab.tracking.observations import boxes_of, times_of
 _MEASURED = (40, 230, 90)
 _PREDICTED = (255, 70, 60)
 _DOTS_A_TRACK = 25
+_DRAWABLE_PX = (-1e4, 1e5)
+_ACROSS_VIEW = np.linspace(-0.52, 0.52, 60)
 
 
 def _whole(pixels: np.ndarray) -> np.ndarray:
-    return np.rint(np.nan_to_num(pixels).clip(-1e4, 1e5)).astype(np.int32)
+    return np.rint(np.nan_to_num(pixels).clip(*_DRAWABLE_PX)).astype(np.int32)
 
 
 def draw_overlay(image: np.ndarray, solution: Solution, evidence: Sequence[Evidence]) -> np.ndarray:
     """What was measured in green, and where the solved camera puts it in red."""
     camera = solution.camera
     picture = image.copy()
-    around = np.radians((camera.azimuth_deg or 0) + np.linspace(-0.52, 0.52, 60) * camera.hfov_deg)
+    around = np.radians((camera.azimuth_deg or 0) + _ACROSS_VIEW * camera.hfov_deg)
     lines = [sea_to_pixels(camera, hull.axes(around)[0] * math.sqrt(2 * camera.height_m / CURVATURE_PER_M))]
     dots = [piece.pixels for piece in evidence if isinstance(piece, SeenHorizon | Shoreline | Landmarks | KnownLength)]
     for piece in evidence:

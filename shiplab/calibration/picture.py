@@ -16,6 +16,7 @@ _REFRACTION = 0.1  # the share by which the horizon's dip varies with the weathe
 _CONTRADICTION_SIGMAS = 4.5
 _CROP_SIGMAS = 2.5  # a picture of another size may well be a crop, so it is given less benefit of the doubt
 _LEAST_CONTRADICTION_DEG = 0.15  # a calibration from ships takes in how low their boxes hang
+_LEAST_CROP_SIGMA = 0.2  # of the focal length
 _STEP = 1e-4
 
 
@@ -84,7 +85,7 @@ def fit_to_picture(camera: Camera, image: np.ndarray) -> Fitted:
         return Fitted(_levelled(scaled, covariance, horizon), notes, True)
     if rescaled:
         # In a crop the horizon still gives speed across the view, but the focal length could be anything.
-        crop = max(abs(math.log(size[0] / camera.image_size[0])), 0.2)
+        crop = max(abs(math.log(size[0] / camera.image_size[0])), _LEAST_CROP_SIGMA)
         notes.append(
             f"the horizon is {off} from where the rescaled camera has it, so this may be a crop. The horizon was "
             "believed and the focal length was not, which widens the sigmas. Make a camera file for this picture."

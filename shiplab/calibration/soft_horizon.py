@@ -23,6 +23,7 @@ _LEAST_STRAIGHT = 0.6  # of the open edge
 _MOST_ABOVE = 0.15  # of the far edge may lie well above the line, since no water can
 _REACH_PX = 24  # how far from the mask's edge the real one is sought
 _TILTS_PX = np.linspace(-6, 6, 13)  # tried at the ends of the line
+_BLUR_PX = {"sigmaX": 2, "sigmaY": 0.8}
 _STRIPS = 48
 _LEAST_STEP = 0.5  # grey levels a row
 _LEAST_PROMINENCE = 2.5  # over the usual step nearby
@@ -85,7 +86,8 @@ def _is_even(band: np.ndarray, steps: np.ndarray) -> bool:
 def _is_bank(band: np.ndarray) -> bool:
     """Whether the edge is the top or the foot of a dark bar. The mask misses a low bank."""
     brightening = np.median(band, axis=1).mean(1)
-    top, foot = brightening.argmin(), brightening.argmax()
+    top = brightening.argmin()
+    foot = brightening.argmax()
     weaker, stronger = sorted([-brightening[top], brightening[foot]])
     return bool(weaker > max(_BANK_SIDE * stronger, _BANK_STEP) and _HAIRLINE_PX < foot - top < _REACH_PX / 2)
 
@@ -114,7 +116,7 @@ def rough_horizon(image: np.ndarray) -> Horizon | None:
     if (points := _open_edge(picture)) is None:
         return None
     xs, ys = points.T
-    smooth = cv2.GaussianBlur(picture.astype(np.float32), (0, 0), sigmaX=2, sigmaY=0.8)
+    smooth = cv2.GaussianBlur(picture.astype(np.float32), (0, 0), **_BLUR_PX)
     changes = cv2.Sobel(smooth, -1, 0, 1, ksize=1, scale=0.5)
     lines = ys + _TILTS_PX[:, None] * np.interp(xs, xs[[0, -1]], (-1, 1))
     bands = [_band(changes, xs, line, np.arange(-_REACH_PX, _REACH_PX + 1)) for line in lines]

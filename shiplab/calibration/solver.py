@@ -21,6 +21,7 @@ _GUESSED_SIGMA = 1.2  # of the logarithms of a height and a focal length that no
 _FIXED_SIGMA = 1e-3
 _LIMITS = np.array([720, 90, 180, 5, 3, 1e9, 1e9, 1e9])
 _TAIL_SIGMAS = 2.5
+_THIN_TAIL = 100.0
 _AGREES_SIGMAS = 2.5
 _DETERMINED = 0.5  # the evidence must shrink a sigma to this share
 _KEPT_FIRST = ([EAST, NORTH], [AZIMUTH], [FOCAL], [HEIGHT], [ROLL], [PITCH], [CLOCK])  # the clock is the first suspect
@@ -150,7 +151,7 @@ def solve_camera(prior: Prior, evidence: Sequence[Evidence], turn_deg: float = 0
     problem = _Problem(prior.camera, evidence)
     start = np.zeros(_SHARED)
     start[[AZIMUTH, CLOCK]] = turn_deg, clock_s
-    near = problem.fit(start, prior.wide, tail=100.0)  # from far out, heavy tails would write the evidence off
+    near = problem.fit(start, prior.wide, tail=_THIN_TAIL)  # from far out, heavy tails would write the evidence off
     wide = problem.fit(near.values, prior.wide)
     agrees = np.abs(wide.values[:_SHARED]) < _AGREES_SIGMAS * np.hypot(wide.sigmas, prior.stated)
     agrees &= agrees[HEIGHT:CLOCK].all()  # a camera is easily knocked, but a wrong height or place is a careless file

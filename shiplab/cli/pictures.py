@@ -116,7 +116,9 @@ def segment(
 def detect(
     inputs: Pictures,
     detector: DetectorModel = None,
-    min_score: Annotated[float, Option(help="Leave out boxes that score less.")] = 0.4,
+    min_score: Annotated[
+        float | None, Option(help="Leave out boxes that score less. The detector's own by default.")
+    ] = None,
     classes: ClassNames = None,
     ignore: Ignore = None,
     output: Annotated[str | None, Option("--output", "-o", metavar="DIR", help="Write annotated copies here.")] = None,

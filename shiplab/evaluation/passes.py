@@ -21,7 +21,6 @@ from shiplab.pipelines.monitor import Monitor
 from shiplab.pipelines.track_files import write_rows
 from shiplab.tracking.lookout import Lookout
 from shiplab.tracking.settings import TrackSettings
-from shiplab.tracking.ship_tracker import FAINT_SCORE
 from shiplab.tracking.trackers import Tracker
 from shiplab.vision.detections import Detections
 from shiplab.vision.detector import load_detector
@@ -68,13 +67,14 @@ class _Recorder:
     def __init__(self, dehaze: str) -> None:
         detector = load_detector()
         assert isinstance(detector, ShipDetector)
+        self._least_score = detector.thresholds.faint
         self._lookout = Lookout(detector, TrackSettings().survey_s)
         self._monitor = Monitor(detector=self._detect, tracker="sort", outliner=False, viewpoint=False, dehaze=dehaze)
         self._frames: list[tuple[int, float]] = []
         self._found: dict[int, Detections] = {}
 
     def _detect(self, image: np.ndarray, least_score: float) -> Detections:
-        found = self._lookout(image, self._frames[-1][1], FAINT_SCORE)
+        found = self._lookout(image, self._frames[-1][1], self._least_score)
         self._found[self._frames[-1][0]] = found
         return found
 

@@ -18,3 +18,8 @@ def overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Intersection over union of each of `a` with each of `b`."""
     shared = intersections(a, b)
     return shared / np.maximum(areas(a)[:, None] + areas(b) - shared, 1e-12)
+
+
+def mirrored_boxes(boxes: np.ndarray, width_px: int) -> np.ndarray:
+    """Where a box, or rows of them, lie in the mirror image of a picture this wide."""
+    return np.asarray(boxes[..., [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width_px - 1, 0) * 2)

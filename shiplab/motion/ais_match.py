@@ -16,6 +16,19 @@ from shiplab.tracking.trackers import assign
 
 GATE = 12.0  # squared sigmas
 _CLEAR_LEAD = 1.5  # over the next best ship
+_MOST_COMPARED = 40  # observations of a track
+_LEAST_SHARED = 0.3  # of them, in the time that the ship's reports cover
+_GPS_M = 5.0
+_STRAYING_M_S = 0.25  # from dead reckoning
+_CENTRE_SIGMAS = (0.35, 0.12)  # of the width, without and with the antenna's place
+_DRIFT_BY_WIDTH = 0.06  # how far the two bearings may part over a track, with the next as a share of the ship's slack
+_DRIFT_BY_SLACK = 0.6
+_WIDTH_SIGMA = 0.2
+_MOST_COST = 9.0  # of the dip or the width alone
+_MOST_TYPED_DIP_COST = 4.0
+_LENGTHS_M = (2, 450)  # of any ship
+_TYPED = (2.0, 1.0, 40.0, 0.15)  # a Tolerance
+_CALIBRATED = (0.7, 0.3, 10.0, 0.1)  # added to the calibration's own sigmas
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,9 +44,10 @@ class Tolerance:
     def of(cls, camera: Camera) -> "Tolerance":
         """Generous: a match should survive a poor camera, so that the disagreement can be reported."""
         if camera.calibration is None:
-            return cls(2.0, 1.0, 40.0, 0.15)
+            return cls(*_TYPED)
         azimuth, pitch, _, height, _ = np.sqrt(np.diag(camera.calibration.covariance)).tolist()
-        return cls(0.7 + azimuth, 0.3 + pitch, 10 + min(camera.calibration.position_sigma_m, 40), 0.1 + height)
+        position_m = min(camera.calibration.position_sigma_m, cls(*_TYPED).position_m)
+        return cls(*np.add(_CALIBRATED, (azimuth, pitch, position_m, height)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,9 +66,9 @@ class Comparison:
 
 def compare(track: Track, ship: AisShip, camera: Camera, tolerance: Tolerance) -> Comparison | None:
     """Compare bearing, its change, the dip to the waterline and the width; None if the two hardly overlap in time."""
-    track = track[:: len(track) // 40 + 1]
+    track = track[:: len(track) // _MOST_COMPARED + 1]
     known = np.isfinite(age := ship.age_s(times_of(track)))
-    if known.sum() < max(2, 0.3 * len(track)):
+    if known.sum() < max(2, _LEAST_SHARED * len(track)):
         return None
     times = times_of(track)[known]
     boxes = boxes_of(track)[known]
@@ -64,23 +78,25 @@ def compare(track: Track, ship: AisShip, camera: Camera, tolerance: Tolerance) -
     theirs = np.unwrap(np.arctan2(*centres.T))
     apart = np.degrees(np.unwrap(np.arctan2(rays[:, 0], rays[:, 1])) - theirs)
     width_deg = math.degrees(np.median(boxes[:, 2] - boxes[:, 0]) / camera.matrix[0, 0])
-    slack_m = 5 + 0.25 * float(np.nanmedian(age))
-    far_sigma = math.hypot(tolerance.azimuth_deg, (0.12 if ship.vessel.antenna_m else 0.35) * width_deg)
+    slack_m = _GPS_M + _STRAYING_M_S * float(np.nanmedian(age))
+    far_sigma = math.hypot(tolerance.azimuth_deg, _CENTRE_SIGMAS[bool(ship.vessel.antenna_m)] * width_deg)
     sigma = math.hypot(far_sigma, math.degrees((tolerance.position_m + slack_m) / range_m))
     rough = tolerance.scale + tolerance.position_m / range_m
     drift = np.polyfit(times - times[0], apart, 1)[0] * np.ptp(times)
-    rest = (drift / (0.06 * width_deg + math.degrees(0.6 * slack_m / range_m + rough * np.ptp(theirs)))) ** 2
+    loose_rad = _DRIFT_BY_SLACK * slack_m / range_m + rough * np.ptp(theirs)
+    rest = (drift / (_DRIFT_BY_WIDTH * width_deg + math.degrees(loose_rad))) ** 2
     rest += 2 * math.log(sigma / far_sigma)  # a ship close by fits almost any bearing, which makes its fit worth less
     expected_dip = math.degrees(math.atan2(camera.height_m, range_m) + CURVATURE_PER_M * range_m / 2)
     dip = -math.degrees(np.median(np.arcsin(rays[:, 2]))) - expected_dip
-    rest += min((dip / (tolerance.pitch_deg + rough * expected_dip)) ** 2, 9 if camera.calibration else 4) * (
-        camera.pitch_deg is not None
-    )
+    if camera.pitch_deg is not None:
+        most = _MOST_COST if camera.calibration else _MOST_TYPED_DIP_COST
+        rest += min((dip / (tolerance.pitch_deg + rough * expected_dip)) ** 2, most)
+    width_m = math.radians(width_deg) * range_m
     if length := ship.vessel.length_m:
-        turned, beam = np.median(ship.heading_rad(times) - theirs), ship.vessel.beam_m or hull.usual_beam_m(length)
-        shown_m = max(length * abs(math.sin(turned)), beam)
-        rest += min((math.log(math.radians(width_deg) * range_m / shown_m) / (0.2 + rough)) ** 2, 9)
-    elif not 2 < math.radians(width_deg) * range_m < 450:
+        turned = np.median(ship.heading_rad(times) - theirs)
+        shown_m = max(length * abs(math.sin(turned)), ship.vessel.beam_m or hull.usual_beam_m(length))
+        rest += min((math.log(width_m / shown_m) / (_WIDTH_SIGMA + rough)) ** 2, _MOST_COST)
+    elif not _LENGTHS_M[0] < width_m < _LENGTHS_M[1]:
         return None
     return Comparison(wrap_180(float(np.median(apart))), sigma, dip, float(rest))
 

@@ -17,6 +17,13 @@ from shiplab.motion import hull
 
 _MOVING_S = 90.0  # how far from a report its ship's place is still believed
 MOORED_S = 400.0
+_MOORED_M_S = 0.3
+_RECKONED_S = 1000.0  # the path runs straight on for this long past both ends
+_REPEAT_S = 0.5  # closer reports are one, heard twice
+_STAMP_S = 1.5  # the scatter of a report's time
+_VELOCITY_M_S = 0.1  # the error of the mean velocity between two reports, with the next two added
+_WANDER_M_S2 = 0.002
+_CHANGE_SHARE = 0.25
 
 
 def _steadied(times_s: np.ndarray, places_m: np.ndarray, velocity: np.ndarray) -> np.ndarray:
@@ -26,11 +33,10 @@ def _steadied(times_s: np.ndarray, places_m: np.ndarray, velocity: np.ndarray) -
     """
     if len(times_s) < 2:
         return places_m
-    elapsed, change = np.diff(times_s), np.linalg.norm(np.diff(velocity, axis=0), axis=1)
-    own, link = (
-        (1 + 1.5 * np.linalg.norm(velocity, axis=1)) ** -2,
-        (elapsed * (0.1 + 0.002 * elapsed + 0.25 * change)) ** -2,
-    )
+    elapsed = np.diff(times_s)
+    change = np.linalg.norm(np.diff(velocity, axis=0), axis=1)
+    own = (1 + _STAMP_S * np.linalg.norm(velocity, axis=1)) ** -2
+    link = (elapsed * (_VELOCITY_M_S + _WANDER_M_S2 * elapsed + _CHANGE_SHARE * change)) ** -2
     runs = (link * elapsed)[:, None] * (velocity[1:] + velocity[:-1]) / 2
     bands = [np.pad(-link, (1, 0)), own + np.pad(link, (1, 0)) + np.pad(link, (0, 1))]
     return np.asarray(solveh_banded(bands, own[:, None] * places_m - np.diff(runs, axis=0, prepend=0, append=0)))
@@ -46,28 +52,29 @@ class AisShip:
             [(r.time_s, r.latitude_deg, r.longitude_deg, r.speed_kn, r.course_deg, r.heading_deg) for r in reports],
             float,
         )
-        table = table[np.diff(table[:, 0], prepend=-np.inf) > 0.5]
-        self.mmsi, self.vessel, self.times_s = reports[0].mmsi, vessel, table[:, 0] - start_s
-        self.places_m, self._speeds_kn = to_local(origin_deg, table[:, 1:3]), table[:, 3]
+        table = table[np.diff(table[:, 0], prepend=-np.inf) > _REPEAT_S]
+        self.mmsi = reports[0].mmsi
+        self.vessel = vessel
+        self.times_s = table[:, 0] - start_s
+        self._speeds_kn = table[:, 3]
+        reported_m = to_local(origin_deg, table[:, 1:3])
         velocity = self._speeds_kn[:, None] * KNOT_M_S * hull.axes(np.radians(table[:, 4]))[0]
-        velocity = np.where(
-            np.isfinite(velocity), velocity, np.gradient(self.places_m, self.times_s, axis=0) if len(table) > 1 else 0
-        )
-        self.places_m = _steadied(self.times_s, self.places_m, velocity)
+        made_good = np.gradient(reported_m, self.times_s, axis=0) if len(table) > 1 else 0
+        velocity = np.where(np.isfinite(velocity), velocity, made_good)
+        self.places_m = _steadied(self.times_s, reported_m, velocity)
         self._headings = np.unwrap(np.where(np.isfinite(table[:, 5]), np.radians(table[:, 5]), np.arctan2(*velocity.T)))
-        self._reach_s = MOORED_S if np.linalg.norm(velocity, axis=1).max() < 0.3 else _MOVING_S
-        beyond = self.places_m[[0, -1]] + velocity[[0, -1]] * [[-1e3], [1e3]]  # dead reckoning past both ends
+        self._reach_s = MOORED_S if np.linalg.norm(velocity, axis=1).max() < _MOORED_M_S else _MOVING_S
+        beyond = self.places_m[[0, -1]] + velocity[[0, -1]] * [[-_RECKONED_S], [_RECKONED_S]]
         self._path = CubicHermiteSpline(
-            np.concatenate([self.times_s[:1] - 1e3, self.times_s, self.times_s[-1:] + 1e3]),
+            np.concatenate([self.times_s[:1] - _RECKONED_S, self.times_s, self.times_s[-1:] + _RECKONED_S]),
             np.vstack([beyond[0], self.places_m, beyond[1]]),
             np.vstack([velocity[0], velocity, velocity[-1]]),
         )
 
     def age_s(self, times_s: np.ndarray) -> np.ndarray:
         """The time to the nearest report; NaN where that is too long."""
-        age = np.abs(
-            times_s - self.times_s[np.rint(np.interp(times_s, self.times_s, np.arange(len(self.times_s)))).astype(int)]
-        )
+        nearest = np.rint(np.interp(times_s, self.times_s, np.arange(len(self.times_s)))).astype(int)
+        age = np.abs(times_s - self.times_s[nearest])
         return np.where(age <= self._reach_s, age, np.nan)
 
     def heading_rad(self, times_s: np.ndarray) -> np.ndarray:
@@ -76,17 +83,16 @@ class AisShip:
 
     def centre_m(self, times_s: np.ndarray) -> np.ndarray:
         """The hull's centre, allowing for the antenna where its place is known."""
-        (ahead, port), (forward_m, port_m) = hull.axes(self.heading_rad(times_s)), self.vessel.antenna_m or (0, 0)
+        ahead, port = hull.axes(self.heading_rad(times_s))
+        forward_m, port_m = self.vessel.antenna_m or (0, 0)
         return np.asarray(self._path(times_s) - forward_m * ahead - port_m * port)
 
     def speed_kn(self, times_s: np.ndarray) -> np.ndarray:
         """The reported speed, interpolated; NaN where there is none near enough."""
         stated = np.isfinite(self._speeds_kn)
-        return (
-            np.interp(times_s, self.times_s[stated], self._speeds_kn[stated]) + 0 * self.age_s(times_s)
-            if stated.any()
-            else times_s * np.nan
-        )
+        if not stated.any():
+            return times_s * np.nan
+        return np.interp(times_s, self.times_s[stated], self._speeds_kn[stated]) + 0 * self.age_s(times_s)
 
 
 def window_of(camera: Camera, start_s: float, duration_s: float | None) -> Window:

@@ -11,11 +11,25 @@ from shiplab.motion import hull
 from shiplab.motion.smoother import HEAVY_TAILS, KNOT_S, MOTION, Path, Term
 from shiplab.motion.terms import CAMERA, CONSTANTS, FLOW_DEPTH, LOG_BEAM, LOG_LENGTH, worth_of
 
-_ACCELERATION, _JERK = 0.07, 0.008  # typical, in metres and seconds, for a ship of 50 m
-_TURN_RATE, _TURN_CHANGE = 0.008, 0.0012  # in radians and seconds
+_ACCELERATION = 0.07  # this and the next three are typical, in metres, radians and seconds, for a ship of usual length
+_JERK = 0.008
+_TURN_RATE = 0.008
+_TURN_CHANGE = 0.0012
+_USUAL_LENGTH_M = 50.0
+_SHORTNESS = (0.4, 6.0)  # the limits of the usual length over a ship's, which to the next power is how nimble it is
+_NIMBLENESS = 0.6
+_LEAST_LEEWAY_M_S = 0.05
+_LEEWAY_MEMORY_S = 8.0
+_LOG_LENGTH_SIGMA = 1.5
+_LOG_BEAM_SIGMA = 0.22  # about the usual beam for that length
+_STATED_LENGTH_SIGMA = 0.01
+_STATED_BEAM_SIGMA = 0.05
+_AXIS_SIGMA_RAD = 1.0  # an axis is at most 90 deg out
 _THIN_TAILS = 1000.0
-_ODDS_OF_REST, _REST_S = 0.1, 20.0  # that a ship lies still for this long
-_UNDER_WAY_M_S, _SWINGING_M_S = 3.0, 0.02  # the spread of each part of a velocity, moving and moored
+_ODDS_OF_REST = 0.1  # that a ship lies still for the next span
+_REST_S = 20.0
+_UNDER_WAY_M_S = 3.0  # the spread of each part of a velocity, moving and then moored
+_SWINGING_M_S = 0.02
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +56,8 @@ def chance_of_rest(path: Path, x: np.ndarray, covariance: np.ndarray, times_s: n
     Range is far noisier than bearing, so a moored ship seems to creep along the line of sight. Few ships really do.
     """
     before, after = (np.clip(times_s + shift, *path.span_s) for shift in (-_REST_S / 2, _REST_S / 2))
-    mean, count = (path.basis(after) - path.basis(before)) / (after - before)[:, None], path.count
+    mean = (path.basis(after) - path.basis(before)) / (after - before)[:, None]
+    count = path.count
     velocity = mean @ x[: 2 * count].reshape(2, count).T
     planar = covariance[: 2 * count, : 2 * count].reshape(2, count, 2, count)
     spread = np.einsum("ti,aibj,tj->tab", mean, planar, mean, optimize=True) + _SWINGING_M_S**2 * np.eye(2)
@@ -60,9 +75,11 @@ class Beliefs:
     def __init__(
         self, path: Path, helm: Helm, length_m: float, heading_rad: float, speed_m_s: float, vessel: Vessel | None
     ) -> None:
-        first, nimble = 3 * path.count, float(np.clip(50 / length_m, 0.4, 6)) ** 0.6
-        times, leeway_m_s = path.knots_s[3:-3], 0.05 + helm.leeway * speed_m_s
-        keel_worth = worth_of(times, 8.0)
+        first = 3 * path.count
+        nimble = float(np.clip(_USUAL_LENGTH_M / length_m, *_SHORTNESS)) ** _NIMBLENESS
+        times = path.knots_s[3:-3]
+        leeway_m_s = _LEAST_LEEWAY_M_S + helm.leeway * speed_m_s
+        keel_worth = worth_of(times, _LEEWAY_MEMORY_S)
         freedom = (path.count - 1) * math.log(helm.swing * nimble**3) + keel_worth.sum() * math.log(leeway_m_s)
         self.log_weight = math.log(helm.chance) - freedom
         self.terms = [
@@ -71,7 +88,8 @@ class Beliefs:
         # A ship carries its speed round a turn, so speed is steady in the ship's own frame.
         for order, sigma in enumerate((_ACCELERATION, _JERK)[: len(times) - 1], 1):
             self.terms.append(self._steady(times, order, sigma * nimble))
-        unit, rows = np.eye(first + CONSTANTS), []
+        unit = np.eye(first + CONSTANTS)
+        rows = []
         travel = {3: _JERK * (3 + helm.swing)}
         for axis, sigmas in enumerate([travel, travel, {1: helm.swing * _TURN_RATE, 2: helm.swing * _TURN_CHANGE}]):
             for order, sigma in sigmas.items():
@@ -81,16 +99,19 @@ class Beliefs:
             (unit[first + k], 0, 1, _THIN_TAILS if k == FLOW_DEPTH or k >= CAMERA else HEAVY_TAILS)
             for k in range(2, CONSTANTS)
         ]
-        length, beam = unit[first + LOG_LENGTH], unit[first + LOG_BEAM]
-        stated = [(length, vessel.length_m, 0.01), (beam, vessel.beam_m, 0.05)] if vessel else []
-        rows += [(row, math.log(size), share + 0.4 / size, HEAVY_TAILS) for row, size, share in stated if size]
+        length = unit[first + LOG_LENGTH]
+        beam = unit[first + LOG_BEAM]
+        if vessel:
+            stated = [(length, vessel.length_m, _STATED_LENGTH_SIGMA), (beam, vessel.beam_m, _STATED_BEAM_SIGMA)]
+            rows += [(row, math.log(m), share + hull.ROUNDING_M / m, HEAVY_TAILS) for row, m, share in stated if m]
         rows += [
-            (beam - 0.68 * length, math.log(hull.usual_beam_m(1)), 0.22, _THIN_TAILS),
-            (length, math.log(50), 1.5, HEAVY_TAILS),
-            (unit[2 * path.count : first].mean(0), heading_rad, 1.0, HEAVY_TAILS),  # an axis is at most 90 deg out
+            (beam - hull.BEAM_POWER * length, math.log(hull.usual_beam_m(1)), _LOG_BEAM_SIGMA, _THIN_TAILS),
+            (length, math.log(_USUAL_LENGTH_M), _LOG_LENGTH_SIGMA, HEAVY_TAILS),
+            (unit[2 * path.count : first].mean(0), heading_rad, _AXIS_SIGMA_RAD, HEAVY_TAILS),
         ]
         matrix, targets, sigma_of_row, self.tails = (np.array(part, float) for part in zip(*rows, strict=True))
-        self.rows, self.targets = matrix / sigma_of_row[:, None], targets / sigma_of_row
+        self.rows = matrix / sigma_of_row[:, None]
+        self.targets = targets / sigma_of_row
 
     @staticmethod
     def _steady(times_s: np.ndarray, order: int, sigma: float) -> Term:

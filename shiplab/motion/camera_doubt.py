@@ -10,6 +10,7 @@ from shiplab.geometry.sea import pixels_to_sea, sea_to_pixels
 from shiplab.motion.estimate import Motion
 
 _SIDE_WEIGHTS = (0.3, 0.7)  # of the better and the worse side, so that two sigmas hold about 95% of errors
+_CREEP_M_S = 1e-3  # so that a ship at rest has a speed to scale
 _SHIPS_KEPT = 8
 _WORST_CONFLICT = 12.0  # squared sigmas
 _SHARED_SIZE_SIGMA = 0.02  # all ships may look this much too long or too short to one detector
@@ -27,7 +28,7 @@ def with_camera_doubt(motion: Motion, camera: Camera) -> Motion:
     Range grows without bound towards the horizon, so the worse side of each doubt counts for more.
     """
     pinhole = replace(camera, distortion=(), calibration=None)
-    legs = np.stack([motion.place_m, motion.place_m + motion.velocity_m_s + 1e-3])
+    legs = np.stack([motion.place_m, motion.place_m + motion.velocity_m_s + _CREEP_M_S])
     pixels = sea_to_pixels(pinhole, legs.reshape(-1, 2))
 
     def sizes(places: np.ndarray) -> np.ndarray:

@@ -28,11 +28,25 @@ _FITTED_SHARE = 0.3  # a track that a library fits less often is another ship
 _SIZE_SIGMAS = 2.5  # beyond which a stated length is contradicted
 _SIZE_SLACK = 0.03
 _LOOSE_RANGE = 0.1  # a waterline that gives range no better than this is not the first guess
+_BOX_ROW_PX = 1.5
+_ROUNDING = 1e-3
+_END_ON = 0.2  # of its length, a ship's width from ahead
+_BEND_S = 40.0  # the first guess of range may bend once in this time
+_BEND = 0.6  # of a helm's first turn, at each end of the path
+_LYING_RAD = (1.4, 0)  # a ship at rest is tried across the line of sight, and along it
+
+# Choosing among a library's rival poses. Costs are in squared sigmas.
+_TURN_DEG_S = 3.0
+_MOST_TURN_COST = 40.0
+_DRIFT_DEG = 20.0
+_MOST_DRIFT_COST = 12.0
+_FIT_WORTH = 0.3
+_MOST_FIT_COST = 10.0
 
 
 def _thinned(track: Track) -> Track:
     """At most five plain boxes a second, and every closer look."""
-    new = np.diff(np.floor(times_of(track) * _BOXES_A_SECOND + 1e-3), prepend=-np.inf) > 0
+    new = np.diff(np.floor(times_of(track) * _BOXES_A_SECOND + _ROUNDING), prepend=-np.inf) > 0
     new[-1] = True
     return [seen for seen, kept in zip(track, new, strict=True) if kept or seen.outline or seen.flow or seen.fixes]
 
@@ -65,7 +79,7 @@ def hull_motion(
 
 def _shown(heading_rad: np.ndarray, sight_rad: np.ndarray) -> np.ndarray:
     """Roughly what share of its length a ship spans in the picture."""
-    return np.asarray(0.2 + 0.8 * np.abs(np.sin(heading_rad - sight_rad)))
+    return np.asarray(_END_ON + (1 - _END_ON) * np.abs(np.sin(heading_rad - sight_rad)))
 
 
 def _rough_places(track: Track, camera: Camera, length_m: float | None) -> np.ndarray | str:
@@ -75,7 +89,7 @@ def _rough_places(track: Track, camera: Camera, length_m: float | None) -> np.nd
     rays = camera.rays(hull.feet(boxes))[:, :2]
     places = pixels_to_sea(camera, hull.feet(boxes))
     ranges = np.linalg.norm(places, axis=1)
-    doubt_rad = math.radians(math.sqrt(camera.covariance[1, 1])) + 1.5 / camera.matrix[1, 1]
+    doubt_rad = math.radians(math.sqrt(camera.covariance[1, 1])) + _BOX_ROW_PX / camera.matrix[1, 1]
     if fixed := [(seen.time_s, seen.fixes[0].range_m) for seen in track if seen.fixes]:
         ranges = np.interp(times, *np.transpose(fixed))
     elif length_m and not doubt_rad < _LOOSE_RANGE * camera.height_m / np.median(ranges):
@@ -85,7 +99,7 @@ def _rough_places(track: Track, camera: Camera, length_m: float | None) -> np.nd
     elif camera.pitch_deg is None or np.isfinite(ranges).mean() < 0.5:
         return "no_pitch" if camera.pitch_deg is None else "above_horizon"
     valid = np.isfinite(ranges)
-    degree = min(1 + int(np.ptp(times) / 40), valid.sum() - 1, 5)
+    degree = min(1 + int(np.ptp(times) / _BEND_S), valid.sum() - 1, 5)
     trend = np.polynomial.Polynomial.fit(times[valid], np.log(ranges[valid]), degree)
     return np.asarray(rays / np.linalg.norm(rays, axis=1, keepdims=True) * np.exp(trend(times))[:, None])
 
@@ -97,15 +111,18 @@ def _choose_fixes(track: Track, velocity: np.ndarray) -> list[tuple[float, Fix]]
     def extended(time_s: float, fix: Fix, own: float) -> tuple[float, list[tuple[float, Fix]]]:
         def turned(path: list[tuple[float, Fix]]) -> float:
             then_s, last = path[-1] if path else (time_s, fix)
-            return min((wrap_180(fix.heading_deg - last.heading_deg) / (3 + 3 * (time_s - then_s))) ** 2, 40)
+            turn_deg = wrap_180(fix.heading_deg - last.heading_deg)
+            return min((turn_deg / (_TURN_DEG_S * (1 + time_s - then_s))) ** 2, _MOST_TURN_COST)
 
         cost, path = min(paths, key=lambda entry: entry[0] + turned(entry[1]))
         return cost + turned(path) + own, [*path, (time_s, fix)]
 
+    def own_cost(fix: Fix, course: float, pace: float) -> float:
+        adrift = min((wrap_180(fix.heading_deg - course) / _DRIFT_DEG) ** 2, _MOST_DRIFT_COST)
+        return min(_FIT_WORTH * fix.cost, _MOST_FIT_COST) + adrift * pace**2
+
     for seen, course, pace in zip(track, course_deg(velocity), np.hypot(*velocity.T).clip(0, 1), strict=True):
-        adrift = [min((wrap_180(fix.heading_deg - course) / 20) ** 2, 12) * pace**2 for fix in seen.fixes]
-        rivals = zip(seen.fixes, adrift, strict=True)
-        paths = [extended(seen.time_s, fix, min(0.3 * fix.cost, 10) + cost) for fix, cost in rivals] or paths
+        paths = [extended(seen.time_s, fix, own_cost(fix, course, pace)) for fix in seen.fixes] or paths
     return min(paths, key=lambda entry: entry[0])[1]
 
 
@@ -118,7 +135,7 @@ def _guesses(
         return [(SEEN_HELM, np.interp(times_s, [time_s for time_s, _ in fixes], seen_rad))]
     if np.median(np.hypot(*velocity.T)) > _STEERAGE_M_S:
         return [(helm, np.unwrap(np.arctan2(*velocity.T), period=np.pi)) for helm in HELMS]
-    return [(HELMS[0], np.unwrap(sight_rad) + off_rad) for off_rad in (1.4, 0)]  # across the view, or along it
+    return [(HELMS[0], np.unwrap(sight_rad) + off_rad) for off_rad in _LYING_RAD]
 
 
 def _fit(track: Track, camera: Camera, vessel: Vessel | None) -> Motion | str:
@@ -143,7 +160,7 @@ def _fit(track: Track, camera: Camera, vessel: Vessel | None) -> Motion | str:
         length_m = (vessel and vessel.length_m) or max(float(np.median(widths_m / _shown(heading, sight))), 1)
         constants = np.pad(np.log([length_m, hull.usual_beam_m(length_m)]), (0, CONSTANTS - 2))
         beliefs = Beliefs(path, helm, length_m, float(heading.mean()), float(np.median(np.hypot(*velocity.T))), vessel)
-        turn = helm.first_turn_rad * np.linspace(-0.6, 0.6, path.count)
+        turn = helm.first_turn_rad * np.linspace(-_BEND, _BEND, path.count)
         bend_m = np.cumsum(np.diff(straight, prepend=straight[0]) * (np.exp(-1j * turn) - 1))
         bent = straight + bend_m - bend_m.mean()
         start = np.concatenate([bent.real, bent.imag, path.smoothed(times, heading) + turn, constants])
@@ -181,7 +198,7 @@ def _read_off(path: Path, x: np.ndarray, covariance: np.ndarray) -> Motion:
         return np.sqrt(np.abs(np.sum(slopes @ block * slopes, axis=1)))
 
     def sigmas_along(direction: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        unit = direction / np.maximum(np.linalg.norm(direction, axis=1, keepdims=True), 1e-12)
+        unit = direction / np.maximum(np.linalg.norm(direction, axis=1, keepdims=True), np.finfo(float).eps)
         return sigmas(np.hstack([unit[:, :1] * weights, unit[:, 1:] * weights]), planar)
 
     place = states[:, :2]

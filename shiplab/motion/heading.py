@@ -17,6 +17,7 @@ _MEMORY_S = 8.0  # looks this close together make much the same mistake
 _WRONG_END = 0.05  # the chance that a look takes the stern for the bow
 _WRONG_LOOK = 0.02
 _ASTERN = 1e-3  # the odds that a ship under way points backwards
+_NEVER_NONE = 1e-9  # the chance that is left to every heading
 _PEAK_DEG = 40.0
 _LEAST_CHANCE = 0.9  # of one direction, or the heading is ambiguous
 _LEAST_SUPPORT = 0.7  # from the average look, since looking again at the same view settles no doubt
@@ -37,7 +38,7 @@ def _carried(likelihoods: np.ndarray, gaps_s: np.ndarray) -> np.ndarray:
     for k, gap_s in enumerate(gaps_s):
         known = beliefs[k] * likelihoods[k]
         swing = _SWING_DEG * np.sqrt(gap_s) / _BIN_DEG
-        beliefs[k + 1] = gaussian_filter1d(known / known.sum(), swing, mode="wrap") + 1e-9
+        beliefs[k + 1] = gaussian_filter1d(known / known.sum(), swing, mode="wrap") + _NEVER_NONE
     return beliefs
 
 
@@ -55,13 +56,13 @@ def appearance_headings(track: Track, camera: Camera, motion: Motion | None) -> 
     # The bins turn as the course does, so that the heading follows a turn between looks.
     turning_deg = np.cumsum(np.append(0, wrap_180(np.diff(courses)) * (under_way[1:] & under_way[:-1])))
     at_looks = np.searchsorted(grid_s, times)
-    turned_deg, courses, under_way = turning_deg[at_looks], courses[at_looks], under_way[at_looks]
-    headings_deg = turned_deg[:, None] + _HEADINGS_DEG
+    courses = courses[at_looks]
+    under_way = under_way[at_looks]
+    headings_deg = turning_deg[at_looks, None] + _HEADINGS_DEG
     aspects_deg = course_deg(camera.rays(hull.feet(boxes_of(looks))))[:, None] + 180 - headings_deg
     beliefs = np.array([seen.aspects for seen in looks])
     bins_deg = np.linspace(0, 360, beliefs.shape[1], endpoint=False)
-    chances = np.array([np.interp(at, bins_deg, own, period=360) for at, own in zip(aspects_deg, beliefs, strict=True)])
-    as_seen = chances
+    as_seen = np.array([np.interp(at, bins_deg, own, period=360) for at, own in zip(aspects_deg, beliefs, strict=True)])
     chances = as_seen + _WRONG_END * np.roll(as_seen, len(_HEADINGS_DEG) // 2, axis=1)
     backwards = under_way[:, None] & (np.abs(wrap_180(headings_deg - courses[:, None])) > 90)
     chances = np.where(backwards, _ASTERN * chances, chances)

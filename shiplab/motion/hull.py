@@ -11,18 +11,24 @@ _DECK = np.array(
 )
 _WATERLINE = _DECK * np.where(np.abs(_DECK[:, :1]) > 0.4, (0.94, 0.7), (0.8, 0.98))
 _ENDS = np.tile(np.round(_DECK[:, 0] * 1.2), 2)
+_BEAM_OF_A_METRE = 0.72
+_INSIDE_PX = 1e-3
+_TINY = 1e-12
 
+BEAM_POWER = 0.68  # of the length
+ROUNDING_M = 0.4  # AIS gives sizes in whole metres
 HANG_MEMORY_S = 30.0  # how far a box hangs below the waterline drifts about this slowly
 
 
 def usual_beam_m(length_m: float) -> float:
     """Small craft are about a third as wide as long, and large ships a seventh."""
-    return float(0.72 * length_m**0.68)
+    return float(_BEAM_OF_A_METRE * length_m**BEAM_POWER)
 
 
 def axes(heading_rad: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Unit vectors ahead and to port, as east and north."""
-    sin, cos = np.sin(heading_rad), np.cos(heading_rad)
+    sin = np.sin(heading_rad)
+    cos = np.cos(heading_rad)
     return np.array([sin, cos]).T, np.array([-cos, sin]).T
 
 
@@ -43,11 +49,10 @@ def hull_pixels(
 
 def near_side(waterlines: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """The lowest row of each waterline (n, 8, 2) at some columns (n, k), or at its nearest end."""
-    a, b = waterlines[:, None], np.roll(waterlines, -1, axis=1)[:, None]
-    columns = np.clip(
-        columns, waterlines[..., 0].min(1, keepdims=True) + 1e-3, waterlines[..., 0].max(1, keepdims=True) - 1e-3
-    )
-    share = (columns[..., None] - a[..., 0]) / (b[..., 0] - a[..., 0] + 1e-12)
+    a = waterlines[:, None]
+    b = np.roll(a, -1, axis=2)
+    columns = np.clip(columns, a[..., 0].min(2) + _INSIDE_PX, a[..., 0].max(2) - _INSIDE_PX)
+    share = (columns[..., None] - a[..., 0]) / (b[..., 0] - a[..., 0] + _TINY)
     return np.where(np.abs(share - 0.5) <= 0.5, a[..., 1] + share * (b[..., 1] - a[..., 1]), -np.inf).max(2)
 
 

@@ -9,9 +9,14 @@ from scipy.interpolate import BSpline
 KNOT_S = 2.0
 HEAVY_TAILS = 6.0  # degrees of freedom
 _ROUNDS = 14
+_RETRIES = 7  # of a step, each more damped
+_LEAST_DAMPING = 1e-7
+_RIDGE = 1e-12
 _CONVERGED = 0.02  # a round that lowers the cost by less is the last
 _STIFFNESS = 30.0
-POSE, MOTION = (0, 1, 2), (2, 3, 4)  # parts of a state
+POSE = (0, 1, 2)  # parts of a state
+MOTION = (2, 3, 4)
+_CONSTANT_STEP = 1e-5
 _STEPS = (1e-3, 1e-3, 1e-5, 1e-4, 1e-4)  # for slopes in east, north, heading and the two velocities
 
 
@@ -66,59 +71,55 @@ class Path:
         quicker here, and its trust region leads a slow ship to a wrong minimum.
         """
         bases = [[(self.basis(t), self.basis(t, 1)) for t in term.times] for term in terms]
-        first = 3 * self.count
-        worth = np.concatenate(
-            [
-                np.broadcast_to(np.atleast_2d(np.transpose(term.worth)).T, self._of(x, term, b).shape).ravel()
-                for term, b in zip(terms, bases, strict=True)
-            ]
-            + [np.ones(len(linear))]
-        )
-
+        shapes = [self._of(x, term, own).shape for term, own in zip(terms, bases, strict=True)]
+        worths = [np.broadcast_to(np.c_[term.worth], shape) for term, shape in zip(terms, shapes, strict=True)]
+        worth = np.concatenate([*worths, np.ones(len(linear))], axis=None)
         tails = np.append(np.full(len(worth) - len(linear), HEAVY_TAILS), tails)
 
         def residuals(at: np.ndarray) -> np.ndarray:
-            return np.nan_to_num(
-                np.concatenate(
-                    [self._of(at, term, b).ravel() for term, b in zip(terms, bases, strict=True)]
-                    + [linear @ at - targets]
-                )
-            )
+            parts = [self._of(at, term, own) for term, own in zip(terms, bases, strict=True)]
+            return np.nan_to_num(np.concatenate([*parts, linear @ at - targets], axis=None))
 
         def cost_of(values: np.ndarray) -> float:
             return float(worth @ (tails * np.log1p(values**2 / tails))) / 2
 
-        values, damping = residuals(x), 1e-7
+        values = residuals(x)
+        damping = _LEAST_DAMPING
         for _ in range(_ROUNDS):
-            slopes = np.nan_to_num(
-                np.vstack([self._slopes(x, term, b, first) for term, b in zip(terms, bases, strict=True)] + [linear])
-            )
+            rows = [self._slopes(x, term, own) for term, own in zip(terms, bases, strict=True)]
+            slopes = np.nan_to_num(np.vstack([*rows, linear]))
             weighted = slopes.T * (worth / (1 + values**2 / tails))
-            normal, cost = weighted @ slopes, cost_of(values)
-            for _ in range(7):
-                trial = x - np.linalg.solve(normal + np.diag(damping * np.diag(normal) + 1e-12), weighted @ values)
+            normal = weighted @ slopes
+            cost = cost_of(values)
+            for _ in range(_RETRIES):
+                trial = x - np.linalg.solve(normal + np.diag(damping * np.diag(normal) + _RIDGE), weighted @ values)
                 if cost_of(trial_values := residuals(trial)) <= cost:
-                    x, values, damping = trial, trial_values, damping / 10
+                    x = trial
+                    values = trial_values
+                    damping /= 10
                     break
-                damping = max(damping * 20, 1e-7)
+                damping = max(damping * 20, _LEAST_DAMPING)
             if cost - cost_of(values) < _CONVERGED:
                 break
-        return x, np.linalg.inv(normal + 1e-12 * np.eye(len(x))), cost_of(values)
+        return x, np.linalg.inv(normal + _RIDGE * np.eye(len(x))), cost_of(values)
 
     def _of(self, x: np.ndarray, term: Term, bases: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         return term.residuals(*(self.states(x, pair) for pair in bases), x[3 * self.count :])
 
-    def _slopes(self, x: np.ndarray, term: Term, bases: list[tuple[np.ndarray, np.ndarray]], first: int) -> np.ndarray:
-        states, constants = [self.states(x, pair) for pair in bases], x[first:]
+    def _slopes(self, x: np.ndarray, term: Term, bases: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        first = 3 * self.count
+        states = [self.states(x, pair) for pair in bases]
+        constants = x[first:]
         here = term.residuals(*states, constants)
         slopes = np.zeros((*here.shape, len(x)))
         for which, pair in enumerate(bases):
             for part in term.parts:
                 step = _STEPS[part]
                 nudged = [state + step * np.eye(5)[part] * (k == which) for k, state in enumerate(states)]
-                change, at = (term.residuals(*nudged, constants) - here) / step, part % 3 * self.count
+                change = (term.residuals(*nudged, constants) - here) / step
+                at = part % 3 * self.count
                 slopes[..., at : at + self.count] += change[..., None] * pair[part // 3][:, None]
         for index in term.constants:
-            nudge = 1e-5 * (np.arange(len(constants)) == index)
-            slopes[..., first + index] = (term.residuals(*states, constants + nudge) - here) / 1e-5
+            nudge = _CONSTANT_STEP * (np.arange(len(constants)) == index)
+            slopes[..., first + index] = (term.residuals(*states, constants + nudge) - here) / _CONSTANT_STEP
         return slopes.reshape(-1, len(x))

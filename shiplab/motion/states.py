@@ -15,7 +15,7 @@ from shiplab.geometry.site import KNOT_M_S, to_geographic
 from shiplab.motion.ais_ships import AisShip
 from shiplab.motion.estimate import Headings, Motion, course_deg
 from shiplab.tracking.observations import Tick, Track, boxes_of, interpolated, pace_of, times_of
-from shiplab.tracking.steadier import inverse, moved
+from shiplab.tracking.points import inverse, moved
 
 MEASURED = ("ok", "hidden", "rough")  # the statuses that come with a speed
 _LEAST_IN_FRAME = 0.25

@@ -34,12 +34,22 @@ _OUTLINE_END = (0.3, 0.003)
 _OUTLINE_ROW = (0.1, 0.0007)
 _OUTLINE_WIDTH = 0.015
 _OUTLINE_MEMORY_S = 2.5
+_OUTLINE_SCATTER = 1.2  # of the error that its waterlines share, added to each one's
+_WATERLINE_PX = 0.1
+_HESITATION = 0.03  # of the cube of the rows that a segmenter hesitates over
+_MOST_HESITATION = 0.08  # of their square
 _WASH_M = 0.02
-_SWELL = 1.0  # of a waterline's scatter, which does not average away
 _FLOW_FLOOR = (0.025, 2e-4, 5e-4)  # of the shift and the two stretches
 _FLOW_SHARE = (0.003, 0.1, 0.1)
 _FLOW_WORTH = 0.6
+_FLOW_FORESHORTENING = 0.08  # of the change of bearing
+_FLOW_NEARNESS = 0.3  # how far before the hull's middle the followed pixels lie, as a share of its depth
+_FLOW_DEPTH_SIGMA = 0.16
+_FLOW_SLOPE_SIGMA = 0.2
+_FIX_FLOOR = (0.05, 0.6, 0.001)  # degrees of heading, pixels of bearing, and a share of the range
+_FIX_WIDTH = 0.003
 _FIX_MEMORY_S = 1.5
+_TAPER_SIGMA = 0.8
 
 
 def worth_of(times_s: np.ndarray, memory_s: float) -> np.ndarray:
@@ -57,7 +67,7 @@ def waterline_sigma_px(outlines: Sequence[Outline], pixel_m: float) -> float:
     Waves and wash hide a little of the hull at any range, and a segmenter that hesitates is often wrong.
     """
     blur_px = float(np.median([outline.blur_px for outline in outlines]))
-    return math.hypot(0.1, _WASH_M / pixel_m, blur_px**2 * min(0.03 * blur_px, 0.08))
+    return math.hypot(_WATERLINE_PX, _WASH_M / pixel_m, blur_px**2 * min(_HESITATION * blur_px, _MOST_HESITATION))
 
 
 def _scatter_px(times_s: np.ndarray, rows_px: np.ndarray) -> float:
@@ -86,7 +96,7 @@ class HullTerms:
 
     def _hull(self, states: np.ndarray, constants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         length, beam = np.exp(constants[:2].clip(-2, 8))
-        taper = np.tanh(0.8 * constants[TAPER])
+        taper = np.tanh(_TAPER_SIGMA * constants[TAPER])
         return hull.hull_pixels(self._camera(constants), states[:, :2], states[:, 2], length, beam, taper)
 
     def boxes(self, track: Track) -> Term:
@@ -120,9 +130,9 @@ class HullTerms:
         points = self._lens.undistort(np.nan_to_num(marks).reshape(-1, 2)).reshape(marks.shape) + 0 * marks
         points[:, :2][~np.array([seen.usable[::2] for seen in outlined])] = np.nan
         blurred_px = waterline_sigma_px(outlines, pixel_m)
-        hang_px = math.hypot(blurred_px, _SWELL * _scatter_px(times, points[:, 2:, 1]))
+        hang_px = math.hypot(blurred_px, _scatter_px(times, points[:, 2:, 1]))  # a swell does not average away
         end_px = _pixels(_OUTLINE_END, width)
-        row_px = _pixels(_OUTLINE_ROW, width) + 1.2 * hang_px
+        row_px = _pixels(_OUTLINE_ROW, width) + _OUTLINE_SCATTER * hang_px
 
         def residuals(states: np.ndarray, constants: np.ndarray) -> np.ndarray:
             seen, waterlines = self._hull(states, constants)
@@ -143,7 +153,7 @@ class HullTerms:
         change = np.array([flow.change for _, flow in own])
         sigma = np.array([f.sigma for _, f in own]) + np.abs(change) * _FLOW_SHARE + _FLOW_FLOOR
         # Corners come and go on faces that look every way, and each face foreshortens at its own rate.
-        sigma[:, 1] += 0.08 * np.abs(change[:, 0]) / self._lens.matrix[0, 0]
+        sigma[:, 1] += _FLOW_FORESHORTENING * np.abs(change[:, 0]) / self._lens.matrix[0, 0]
         pixels = self._lens.undistort(anchors.reshape(-1, 2))
 
         def residuals(before: np.ndarray, after: np.ndarray, constants: np.ndarray) -> np.ndarray:
@@ -157,8 +167,9 @@ class HullTerms:
             slant, centre = (vectors @ hull_axes.mT for vectors in (rays[..., :2], place))
             metric = np.sum(slant**2, axis=2)
             middle = np.sum(slant * centre, axis=2) / metric
-            distance = middle + (0.16 * constants[FLOW_DEPTH] - 0.3) / np.sqrt(metric)
-            distance += 0.2 * constants[FLOW_SLOPE] * cross[:, 0] * spreads[:, :1] * distance / camera.matrix[0, 0]
+            distance = middle + (_FLOW_DEPTH_SIGMA * constants[FLOW_DEPTH] - _FLOW_NEARNESS) / np.sqrt(metric)
+            aside_rad = cross[:, 0] * spreads[:, :1] / camera.matrix[0, 0]
+            distance *= 1 + _FLOW_SLOPE_SIGMA * constants[FLOW_SLOPE] * aside_rad
             offset = (rays[..., :2] * distance[..., None] - place) @ (1, 1j)  # east and north as one complex number
             turned = offset * np.exp(1j * (before[:, 2:3] - after[:, 2:3]))
             there = after[:, None, :2] + np.dstack([turned.real, turned.imag])
@@ -178,14 +189,12 @@ class HullTerms:
         times = np.array([time_s for time_s, _ in chosen])
         heading, bearing, range_m = np.array([(fix.heading_deg, fix.bearing_deg, fix.range_m) for _, fix in chosen]).T
         pixel_deg = np.degrees(1 / self._lens.matrix[0, 0])
-        sigma = np.array(
-            [(fix.heading_sigma_deg + 0.05, 0.6 * pixel_deg, fix.range_sigma + 0.001) for _, fix in chosen]
-        )
+        sigma = np.array([(fix.heading_sigma_deg, 0, fix.range_sigma) for _, fix in chosen])
+        sigma += np.multiply(_FIX_FLOOR, (1, pixel_deg, 1))
 
         def residuals(states: np.ndarray, constants: np.ndarray) -> np.ndarray:
-            zoom = (
-                self._camera(constants).matrix[0, 0] / self._lens.matrix[0, 0] * (1 + 0.003 * constants[OUTLINE_WIDTH])
-            )
+            zoom = self._camera(constants).matrix[0, 0] / self._lens.matrix[0, 0]
+            zoom *= 1 + _FIX_WIDTH * constants[OUTLINE_WIDTH]
             turned = wrap_180(np.degrees([states[:, 2], np.arctan2(states[:, 0], states[:, 1])]) - [heading, bearing])
             return np.column_stack([*turned, np.log(np.hypot(states[:, 0], states[:, 1]) / (range_m * zoom))]) / sigma
 

@@ -7,12 +7,14 @@ import numpy as np
 from shiplab.geometry.angles import wrap_180
 from shiplab.geometry.camera import Camera
 from shiplab.geometry.sea import pixels_to_sea
+from shiplab.motion import hull
 from shiplab.motion.camera_doubt import camera_spread
 from shiplab.motion.estimate import Headings, course_deg
 from shiplab.tracking.observations import Track
+from shiplab.tracking.outlines import WATERLINE_SHARES
 
 _MOST_OFF_BEAM_DEG = 48.0  # further round, the curve of the bow or stern is taken for the side
-_CURVE_DEG = 2.5  # how far a hull's side may lie from its keel line
+_CURVE_DEG = 19.0  # how far a hull's side may lie from its keel line, times its beam over its length
 _ROW_PX = 0.25  # an error in the slope that all of a ship's outlines share
 _MEMORY_S = 15.0
 _LEAST_OUTLINES = 3
@@ -37,7 +39,10 @@ def with_waterline(headings: Headings, track: Track, camera: Camera) -> Headings
     offsets = _axis_offsets_deg(camera, pairs_px, seen_deg)
     changes = [_axis_offsets_deg(camera.nudged(step), pairs_px, seen_deg + offsets) for step in camera_spread(camera).T]
     changes.append(_axis_offsets_deg(camera, pairs_px + [(0, 0), (0, _ROW_PX)], seen_deg + offsets))
-    variances = _CURVE_DEG**2 + np.sum(np.square(changes), axis=0)
+    chords_m = np.linalg.norm(pixels_to_sea(camera, pairs_px[:, 1]) - pixels_to_sea(camera, pairs_px[:, 0]), axis=1)
+    lengths_m = np.maximum(chords_m / np.ptp(WATERLINE_SHARES), 1)
+    beams_m = np.array([hull.usual_beam_m(length_m) for length_m in lengths_m])
+    variances = (_CURVE_DEG * beams_m / lengths_m) ** 2 + np.sum(np.square(changes), axis=0)
     off_beam_deg = np.abs((course_deg(camera.rays(pairs_px.mean(1))) - seen_deg) % 180 - 90)
     usable = known & np.isfinite(variances) & (off_beam_deg < _MOST_OFF_BEAM_DEG)
     if usable.sum() < _LEAST_OUTLINES:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import cv2
 import numpy as np
 
+from shiplab.geometry.boxes import mirrored_boxes
 from shiplab.geometry.camera import Camera
 from shiplab.library.library import Library
 from shiplab.matching.fit import fit_fleet
@@ -16,10 +17,10 @@ from shiplab.tracking.exposure import Exposure
 from shiplab.tracking.flow import Keyframe
 from shiplab.tracking.observations import Fix, Observation, boxes_of, times_of
 from shiplab.tracking.outlines import Outliner, measure_outline, own_part
+from shiplab.tracking.points import inverse, moved
 from shiplab.tracking.settings import TIME_SLACK_S, TrackSettings
-from shiplab.tracking.steadier import inverse, moved
 from shiplab.vision.segmenter import Segment, paste, window_round
-from shiplab.vision.viewpoint import Viewpoint
+from shiplab.vision.viewpoint import Viewpoint, mirrored
 
 _OUTLINES_A_SECOND = 5  # of video, over all ships
 _ASPECTS_A_SECOND = 2
@@ -39,6 +40,7 @@ class _Memory:
     latest: list[Observation] = field(default_factory=list)
     outlined_s: float = -np.inf
     viewed_s: float = -np.inf
+    views: int = 0
     keyframe: Keyframe | None = None
     aspect_deg: float | None = None
 
@@ -112,9 +114,17 @@ class CloseLooks:
             whole = [n for n, seen in likely.items() if seen.confirmed and np.ptp(seen.box[::2]) >= _LEAST_ASPECT_PX]
             for number in due({n: memories[n].viewed_s for n in whole}, self._aspect_s, _ASPECTS_A_SECOND):
                 memories[number].viewed_s = now_s
-                belief = self._viewpoint(cleared, moved(likely[number].box, inverse(to_steady)))
-                looked[number] = replace(looked[number], aspects=belief.probabilities)
+                box = moved(likely[number].box, inverse(to_steady))
+                looked[number] = replace(looked[number], aspects=self._aspects(cleared, box, memories[number]))
         return looked
+
+    def _aspects(self, image: np.ndarray, box: np.ndarray, memory: _Memory) -> np.ndarray:
+        """Every other look is at the mirror image, or all looks at a ship at rest would make the same mistake."""
+        assert self._viewpoint
+        memory.views += 1
+        if memory.views % 2:
+            return self._viewpoint(image, box).probabilities
+        return mirrored(self._viewpoint(cv2.flip(image, 1), mirrored_boxes(box, image.shape[1])).probabilities)
 
     def _outlined(
         self, seen: Observation, memory: _Memory, nearby: np.ndarray, frame: VideoFrame, to_steady: np.ndarray

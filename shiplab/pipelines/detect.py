@@ -14,7 +14,7 @@ from shiplab.media.guard import claim
 from shiplab.media.images import IMAGE_SUFFIXES, as_image, draw_box, write_image
 from shiplab.media.video import VIDEO_SUFFIXES, Video, VideoFrame, is_video, source_name, video_writer
 from shiplab.pipelines.inputs import copy_paths, each_input, load_ignored
-from shiplab.vision.detections import DEFAULT_SCORE, Detector
+from shiplab.vision.detections import Detector, thresholds_of
 from shiplab.vision.detector import load_detector
 
 
@@ -36,7 +36,7 @@ def detect(
     output: PathLike | None = None,
     *,
     detector: PathLike | Detector | None = None,
-    least_score: float = DEFAULT_SCORE,
+    least_score: float | None = None,
     ignore: PathLike | np.ndarray | None = None,
     classes: Classes = None,
     fps: float | None = None,
@@ -45,12 +45,15 @@ def detect(
     """One record a ship. `ignore` is a mask of regions to leave out, and `output` a folder for annotated copies.
 
     `classes` names those of another tool's model that are ships. `fps` is for video that has no timestamps.
+    `least_score` is the detector's own unless given.
     """
     check_range("--min-score", least_score, 0, 1, above=True)
-    find, ignored = load_detector(detector, classes), load_ignored(ignore)
+    find = load_detector(detector, classes)
+    least = least_score or thresholds_of(find).ship
+    ignored = load_ignored(ignore)
 
     def look(name: str | None, image: np.ndarray, frame: VideoFrame | None = None) -> tuple[list[Detected], np.ndarray]:
-        found = find(image, least_score).outside(ignored(image.shape))
+        found = find(image, least).outside(ignored(image.shape))
         records = [
             Detected(name, frame.number if frame else None, frame.time_s if frame else None, tuple(box), score)
             for box, score in zip(found.boxes.tolist(), found.scores.tolist(), strict=True)

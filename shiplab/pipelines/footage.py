@@ -12,6 +12,7 @@ from shiplab.media.video import Video, VideoFrame
 from shiplab.vision.detections import Detections
 
 MAX_FRAMES = 100_000_000
+_MISSED_STRIDES = 1.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +64,6 @@ class Footage:
             own = rows.at(frame.number)
             stretch = frame.picture.stretch if frame.picture else (1, 1)  # other tools see the pixels as stored
             found = Detections((rows.boxes[own] + 0.5) * np.tile(stretch, 2) - 0.5, rows.scores[own])
-            if len(found) or frame.number - looked > 1.5 * stride - 1:
+            if len(found) or frame.number - looked > _MISSED_STRIDES * stride - 1:
                 looked = frame.number
             yield Frame(frame.number, frame.time_s, frame.picture, found if looked == frame.number else None)

@@ -33,10 +33,9 @@ from shiplab.tracking.history import History
 from shiplab.tracking.observations import Tick, Track
 from shiplab.tracking.outlines import Outliner
 from shiplab.tracking.settings import TIME_SLACK_S, TrackSettings
-from shiplab.tracking.ship_tracker import FAINT_SCORE
 from shiplab.tracking.trackers import Tracker
 from shiplab.vision.clearing import Clearer
-from shiplab.vision.detections import DEFAULT_SCORE, Detections, Detector
+from shiplab.vision.detections import Detections, Detector, thresholds_of
 from shiplab.vision.detector import load_detector
 from shiplab.vision.viewpoint import Viewpoint
 
@@ -86,20 +85,20 @@ class Monitor:
         lens = None if camera is None else camera_over_water(camera, water_level_m)
         known = None if library is None else as_library(library)
         finder = load_detector(detector)
-        threshold = min_score or getattr(finder, "default_score", DEFAULT_SCORE)
-        linker = load_tracker(tracker, threshold, getattr(finder, "least_score", FAINT_SCORE))
+        scores = thresholds_of(finder).with_ship(min_score)
+        linker = load_tracker(tracker, scores)
         outlines = outliner is not False and speed_method == "hull" and bool(lens or linker.fills_gaps)
 
         def looks() -> CloseLooks:
             shapes = load_outliner(outliner or None, known is not None) if outlines else None
             aspects = None if viewpoint is False else load_quick_viewpoint(viewpoint)
-            return CloseLooks(shapes, aspects, known, threshold, settings)
+            return CloseLooks(shapes, aspects, known, scores.ship, settings)
 
         clearer = None if dehaze == "off" else Clearer(dehaze == "on")
         self.ais = AisStore()
         self.start_s = parse_start(start) if isinstance(start, str | datetime) else start
-        self._observer = Observer(lens, finder, linker, looks, load_ignored(ignore), clearer, threshold, settings)
-        self._history = History(linker.fills_gaps, threshold, settings.least_track_s, first_id)
+        self._observer = Observer(lens, finder, linker, looks, load_ignored(ignore), clearer, scores.ship, settings)
+        self._history = History(linker.fills_gaps, scores, settings.least_track_s, first_id)
         self._estimator = Estimator(
             speed_method, None if known is None else hull_of(known, lens, speed_method), self.ais
         )

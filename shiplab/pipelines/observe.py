@@ -13,8 +13,9 @@ from shiplab.pipelines.view import View
 from shiplab.tracking.backdrop import Backdrop
 from shiplab.tracking.lookout import Lookout
 from shiplab.tracking.observations import Observation, Tick
+from shiplab.tracking.points import STILL, moved
 from shiplab.tracking.settings import TrackSettings
-from shiplab.tracking.steadier import STILL, moved
+from shiplab.tracking.steadier import SHAKE
 from shiplab.tracking.stepper import Stepper
 from shiplab.tracking.sway import Sway
 from shiplab.tracking.trackers import Tracker
@@ -23,7 +24,6 @@ from shiplab.vision.detections import Detections, Detector
 from shiplab.vision.ship_detector import ShipDetector
 
 _BORDER_PX = 2
-_SHAKE = 0.01  # of the width
 
 
 class Observer:
@@ -104,7 +104,7 @@ class Observer:
     def _has_panned(self) -> bool:
         """Whether the view has moved by more than a shake since the detector's last look."""
         assert self.view and self._bounds is not None
-        return bool(np.abs(self.view.bounds - self._bounds).max() > _SHAKE * self.view.size[0])
+        return bool(np.abs(self.view.bounds - self._bounds).max() > SHAKE * self.view.size[0])
 
     def _glance(self, frame: VideoFrame, is_step: bool) -> None:
         """Follow the camera, and keep the frame for long exposures."""

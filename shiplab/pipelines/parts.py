@@ -9,8 +9,9 @@ from shiplab.library.library import Library
 from shiplab.media.files import PathLike
 from shiplab.pipelines.inputs import load_camera
 from shiplab.tracking.outlines import NetworkOutliner, Outliner
-from shiplab.tracking.ship_tracker import FAINT_SCORE, ShipTracker
+from shiplab.tracking.ship_tracker import ShipTracker
 from shiplab.tracking.trackers import BASELINES, Tracker
+from shiplab.vision.detections import Thresholds
 from shiplab.vision.network import BUNDLED
 from shiplab.vision.scales import TRACKED_DETAIL
 from shiplab.vision.viewpoint import Viewpoint, ViewpointNetwork
@@ -18,14 +19,14 @@ from shiplab.vision.viewpoint import Viewpoint, ViewpointNetwork
 TRACKERS = ("ship", "deepsort", "sort", "bytetrack")
 
 
-def load_tracker(tracker: str | Tracker, min_score: float, least_score: float = FAINT_SCORE) -> Tracker:
+def load_tracker(tracker: str | Tracker, thresholds: Thresholds) -> Tracker:
     """One of TRACKERS by name. A tracker passes through."""
     if not isinstance(tracker, str):
         return tracker
     check_choice("--tracker", tracker, TRACKERS)
     if tracker == "ship":
-        return ShipTracker(min_score, least_score)
-    return BASELINES[tracker](min_score)
+        return ShipTracker(thresholds)
+    return BASELINES[tracker](thresholds.ship)
 
 
 def load_outliner(outliner: PathLike | Outliner | None = None, whole: bool = False) -> Outliner:

@@ -36,6 +36,7 @@ from shiplab.vision.detector import load_detector
 from shiplab.vision.segmenter import Segmenter
 from shiplab.vision.viewpoint import Viewpoint
 
+_AIS_SLACK_KN = 0.3
 _ROWS = ("tracks.txt", "tracks.csv")
 _REST = (
     "ships.csv",
@@ -87,7 +88,7 @@ def _ais_notes(ships: list[ShipSummary]) -> list[str]:
     if ships and not any(ship.mmsi for ship in ships):
         return ["no track matches an AIS ship. If they should, check --start, or run `shiplab calibrate`."]
     scored = [ship for ship in ships if ship.speed_error_kn is not None]
-    wrong = sum((ship.speed_error_kn or 0) > 0.3 + 3 * (ship.speed_sigma_kn or 0) for ship in scored)
+    wrong = sum((ship.speed_error_kn or 0) > _AIS_SLACK_KN + 3 * (ship.speed_sigma_kn or 0) for ship in scored)
     return ["most speeds disagree with AIS. Check --start, then run `shiplab calibrate`."] * (2 * wrong > len(scored))
 
 

@@ -9,7 +9,8 @@ from shiplab.calibration.picture import fit_to_picture
 from shiplab.geometry.camera import Camera, guessed_camera
 from shiplab.geometry.sea import sea_to_pixels
 from shiplab.media.video import VideoFrame
-from shiplab.tracking.steadier import STILL, Steadier, moved
+from shiplab.tracking.points import STILL, moved
+from shiplab.tracking.steadier import Steadier
 
 _HORIZON_PERIOD_S = 10.0  # between looks for a horizon that has not shown yet
 _HORIZONS_IN_A_ROW = 3  # over days of looking, something will pass for one once
@@ -18,6 +19,7 @@ _SHAKEN_SHARE = 0.7
 _SHAKEN_SIGMA_DEG = 0.02  # of a shaking camera's mean attitude
 _MOVED_SIGMA_DEG = 0.05  # of one that has been followed further
 _MOVED_DEG = 0.4
+_FAR_M = 1e4
 _SHORE_BAND = (-0.05, 0.06)  # round the horizon, as shares of the picture's height
 
 
@@ -26,7 +28,7 @@ def _shore_rows(camera: Camera) -> slice:
     if camera.pitch_deg is None:
         return slice(0, height)
     azimuth = math.radians(camera.azimuth_deg or 0)
-    far = 1e4 * np.array([[math.sin(azimuth), math.cos(azimuth)]])
+    far = _FAR_M * np.array([[math.sin(azimuth), math.cos(azimuth)]])
     horizon = sea_to_pixels(replace(camera, distortion=()), far)[0, 1]
     return slice(*np.clip(horizon + np.multiply(_SHORE_BAND, height), 0, height).astype(int).tolist())
 
@@ -51,7 +53,7 @@ class View:
     @property
     def _moved_deg(self) -> float:
         """How far a turn and a zoom have moved the picture's side."""
-        attitude = self.steadier.attitude
+        attitude = self.steadier.aim.attitude
         return math.degrees(np.linalg.norm(attitude[:3])) + abs(attitude[3]) * self.lens.hfov_deg / 2
 
     @property
@@ -74,7 +76,7 @@ class View:
             return
         self._farthest_deg = max(self._farthest_deg, self._moved_deg)
         if frame.time_s - self._first_s < _SETTLING_S:
-            self._early_turns.append(np.degrees(self.steadier.attitude[[1, 0, 2]]))
+            self._early_turns.append(np.degrees(self.steadier.aim.attitude[[1, 0, 2]]))
         elif (
             self.to_steady is STILL
             and not self._fitted.saw_horizon

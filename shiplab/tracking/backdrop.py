@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from shiplab.geometry.boxes import areas, intersections, overlaps
+from shiplab.tracking.points import clear_of
 from shiplab.tracking.settings import TIME_SLACK_S
-from shiplab.tracking.steadier import clear_of
 from shiplab.vision.detections import Detections, Detector
 
 _MEAN_S = 4.0
@@ -139,7 +139,7 @@ class Backdrop:
                 and not intersections(boxes, known).any()
                 and not _is_unmoved(_part(self._mean, boxes[0]), _part(image, boxes[0]))
             ):
-                movers.append(Detections(boxes, np.minimum(close.scores[:1], 0.99 * self._min_score)))
+                movers.append(Detections(boxes, np.minimum(close.scores[:1], np.nextafter(self._min_score, 0))))
                 known = np.vstack([known, boxes])
         self._movers = np.reshape([mover.boxes for mover in movers], (-1, 4))
         return movers

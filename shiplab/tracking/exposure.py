@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from shiplab.media.video import VideoFrame
-from shiplab.tracking.steadier import inverse
+from shiplab.tracking.points import inverse
 
 _LONGEST_S = 1.5
 _LEAST_GAP_S = 0.15

@@ -8,7 +8,7 @@ import numpy as np
 from shiplab.geometry.boxes import overlaps
 from shiplab.tracking.settings import TIME_SLACK_S
 from shiplab.vision.checker import check
-from shiplab.vision.detections import DEFAULT_SCORE, Detections
+from shiplab.vision.detections import Detections
 from shiplab.vision.ship_detector import ShipDetector
 from shiplab.vision.suppression import merge_detections
 
@@ -85,5 +85,5 @@ class Lookout:
         else:
             found = Detections(np.zeros((0, 4)), np.zeros(0))
         self._lately.append((time_s + _SPARSE_S, found.boxes))
-        self._lately.append((time_s + 2 * self._survey_s, found.boxes[found.scores >= DEFAULT_SCORE]))
+        self._lately.append((time_s + 2 * self._survey_s, found.boxes[found.scores >= self._detector.thresholds.ship]))
         return found

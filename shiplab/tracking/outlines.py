@@ -7,17 +7,18 @@ import numpy as np
 
 from shiplab.media.files import PathLike
 from shiplab.tracking.observations import Outline
-from shiplab.tracking.steadier import moved
+from shiplab.tracking.points import moved
 from shiplab.vision.network import load_network
 from shiplab.vision.segmenter import DeepLabSegmenter, Segment, Segmenter, paste
 
-_WATERLINE_SHARES = (0.3, 0.5, 0.7)  # of the width
+WATERLINE_SHARES = (0.3, 0.5, 0.7)  # of the width
 _SLACK_PX = 3  # between an outline and its box, with the next three as shares of the box
 _OUTSIDE = 0.06
 _END_SLACK = 0.05
 _WATERLINE_SLACK = 0.25
 _LEAST_SPAN = 0.4  # of the box's width
 _WATERLINE_REACH = 0.07  # of the width, each side of a point
+_QUARTILES = (0.25, 0.5, 0.75)
 _HULL = 0.3  # of the box's height
 
 
@@ -86,13 +87,13 @@ def measure_outline(
     every = np.arange(solid.shape[1])
     lowest = len(solid) - 1 - solid[::-1].argmax(0)
     padded = np.pad(coverage, ((1, 1), (0, 0)))
-    bottoms = np.where(solid.any(0), lowest - 1.5 + sum(padded[lowest + k, every] for k in range(3)), np.nan)
+    bottoms = np.where(solid.any(0), lowest - 0.5 + sum(padded[lowest + k, every] for k in range(3)) - 1, np.nan)
     bottoms += segment.top - sag_px
     waterline = np.full((3, 2), np.nan)
-    for k, share in enumerate(_WATERLINE_SHARES):
+    for k, share in enumerate(WATERLINE_SHARES):
         near = np.abs(every + segment.left - box[0] - share * width) <= max(_WATERLINE_REACH * width, 1)
         if near.any() and np.isfinite(bottoms[near]).all():
-            waterline[k] = every[near].mean() + segment.left, np.mean(np.quantile(bottoms[near], (0.25, 0.5, 0.75)))
+            waterline[k] = every[near].mean() + segment.left, np.mean(np.quantile(bottoms[near], _QUARTILES))
     waterline[np.abs(waterline[:, 1] - box[3]) > _SLACK_PX + _WATERLINE_SLACK * height] = np.nan
     ends[np.abs(ends - box[::2]) > _SLACK_PX + _END_SLACK * width] = np.nan
     for other in others + (-4, -3, 4, 3):

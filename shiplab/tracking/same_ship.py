@@ -12,7 +12,6 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from shiplab.tracking.observations import Observation, Track, interpolated, pace_of, times_of
 
-_SURE_SCORE = 0.75  # a detection that scores less may be part of a ship
 _LEAST_STEPS = 4  # in which two tracks both exist
 _MOSTLY = 0.8
 _GAP = 0.2  # between two pieces, as a share of their joint width
@@ -26,6 +25,9 @@ _LEVEL_IF_NESTED = 0.2
 _STILL_PX = 3.0  # of travel
 _SLIP = 0.2  # of the travel
 _NEARBY_S = 6.0  # a ship's width changes little in this time
+_FULL_QUANTILE = 0.75  # of the widths in that time
+_LEAST_SPANNED = 0.1  # of the steps
+_NEARLY_ALL = 0.9
 _SPANNING = 0.88  # of a ship's full width
 _CARRIED_STEPS = 4  # each side
 
@@ -36,12 +38,12 @@ class _Trace:
 
     times_s: np.ndarray
     boxes: np.ndarray
-    score: float
+    is_sure: bool
 
     @classmethod
-    def of(cls, track: Track) -> "_Trace":
-        score = float(np.median([seen.score for seen in track]))
-        return cls(times_of(track), np.array([seen.edges for seen in track]), score)
+    def of(cls, track: Track, sure_score: float) -> "_Trace":
+        is_sure = bool(np.median([seen.score for seen in track]) >= sure_score)
+        return cls(times_of(track), np.array([seen.edges for seen in track]), is_sure)
 
 
 def _same_ship(first: _Trace, second: _Trace) -> bool:
@@ -65,20 +67,20 @@ def _same_ship(first: _Trace, second: _Trace) -> bool:
     nested = shared > _NESTED * np.minimum(a[2] - a[0], b[2] - b[0])
     slack = np.maximum(_LEVEL_BY_WIDTH * width, np.where(nested, _LEVEL_IF_NESTED, _LEVEL_BY_HEIGHT) * height)
     level = np.abs(a[3] - b[3]) < _LEVEL_PX + slack
-    doubted = min(first.score, second.score) < _SURE_SCORE
+    doubted = not (first.is_sure and second.is_sure)
     aboard = nested & (np.minimum(a[3], b[3]) > np.maximum(a[1], b[1])) & ((a[3] < b[3]) == (a[2] - a[0] < b[2] - b[0]))
     if np.mean((level | (aboard & doubted)) & (shared > -_GAP * width)) < _MOSTLY:
         return False
     same_top = np.abs(a[1] - b[1]) < _SAME_TOP * height
-    alike = (shared > _SAME_ENDS * width) | (nested & same_top)
-    if not doubted and alike.mean() < 0.5:
+    is_alike = np.median((shared > _SAME_ENDS * width) | (nested & same_top))
+    if not (doubted or is_alike):
         return False
     travels = np.array([pace_of(*own) for own in during]) * (end_s - start_s)
     if np.abs(travels).min() > _STILL_PX:
         return bool(np.ptp(travels) < _LEVEL_PX + _SLIP * np.abs(travels).max())
     together = len(np.intersect1d(during[0][0], during[1][0])) / len(np.union1d(during[0][0], during[1][0]))
-    is_part = together < _MOSTLY or np.mean(level & same_top) > _MOSTLY
-    return bool(np.abs(travels).max() < 2 * _STILL_PX and nested.mean() > _MOSTLY and is_part)
+    is_part = together < _MOSTLY or (is_alike and np.median(level))
+    return bool(np.abs(travels).max() < 2 * _STILL_PX and np.median(nested) and is_part)
 
 
 def _carried(times_s: np.ndarray, known_s: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -95,7 +97,7 @@ def _carried(times_s: np.ndarray, known_s: np.ndarray, known: np.ndarray) -> np.
 def _full_width(times_s: np.ndarray, widths: np.ndarray) -> np.ndarray:
     """A ship's width at each time, from widths of which many are only a part's."""
     near = np.searchsorted(times_s, times_s[:, None] + (-_NEARBY_S, _NEARBY_S))
-    return np.array([np.quantile(widths[first:last], 0.75) for first, last in near])
+    return np.array([np.quantile(widths[first:last], _FULL_QUANTILE) for first, last in near])
 
 
 def _whole(pieces: Sequence[Track]) -> Track | None:
@@ -112,11 +114,11 @@ def _whole(pieces: Sequence[Track]) -> Track | None:
     ]
     edges = np.array([seen.edges for seen in best])
     spanning = edges[:, 2] - edges[:, 0] > least
-    if spanning.sum() < max(0.1 * len(steps), 3):
+    if spanning.sum() < max(_LEAST_SPANNED * len(steps), _LEAST_STEPS - 1):
         return None
     chosen = {id(seen) for seen in itertools.compress(best, spanning)}
     for piece in pieces:
-        if piece[-1].confirmed and sum(id(seen) in chosen for seen in piece) > 0.9 * len(steps):
+        if piece[-1].confirmed and sum(id(seen) in chosen for seen in piece) > _NEARLY_ALL * len(steps):
             return piece
     boxes = _carried(times, times[spanning], edges[spanning])
     return [
@@ -134,10 +136,10 @@ def _whole(pieces: Sequence[Track]) -> Track | None:
     ]
 
 
-def join_pieces(tracks: Mapping[int, Track], reported: Collection[int]) -> dict[int, Track]:
+def join_pieces(tracks: Mapping[int, Track], reported: Collection[int], sure_score: float) -> dict[int, Track]:
     """The tracks, with each ship's pieces made one. It keeps the number of a piece that was `reported`, if any was."""
     joined = dict(tracks)
-    traces = {number: _Trace.of(track) for number, track in joined.items() if len(track) >= _LEAST_STEPS}
+    traces = {number: _Trace.of(track, sure_score) for number, track in joined.items() if len(track) >= _LEAST_STEPS}
     groups = DisjointSet(traces)
     for first, second in itertools.combinations(traces, 2):
         if _same_ship(traces[first], traces[second]):

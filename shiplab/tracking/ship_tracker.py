@@ -11,9 +11,7 @@ import numpy as np
 from shiplab.compiled import inline, kernel
 from shiplab.geometry.boxes import intersections
 from shiplab.tracking.trackers import LONGEST_HIDDEN_S, Hit, assign
-from shiplab.vision.detections import DEFAULT_SCORE, Detections
-
-FAINT_SCORE = 0.15  # the least that is worth following, unless the detector says otherwise
+from shiplab.vision.detections import DEFAULT_SCORE, Detections, Thresholds
 
 # A track is a row: for x and then y, the centre, size and their rates followed by their 4x4 covariance; then these.
 _AXIS = 20
@@ -51,6 +49,11 @@ _FIRST_SIGMAS = np.array([(1.0, 0.02), (1.5, 0.05), (0.0, 0.0), (0.0, 0.01)])  #
 # Matching and correcting. Shares are of a box's side.
 _EDGE_SIGMA = 0.025  # added to a pixel
 _INDEPENDENT_S = 0.2  # closer looks share their errors
+_SHARED_ERROR = 0.25  # the power of their number by which each is less sure
+_SHORTEST_STEP_S = 1e-3
+_UNCOVERED_PX = 1e-6
+_BETTER_EXPLAINED = 0.4  # of the distance from a ship's own edge
+_WORST_COST = 0.999  # a pair that does not overlap enough costs 1
 _TOUCHING_PX = 2.0
 _AT_BORDER = 0.01
 _COVERS = 0.4  # of the height: a nearer ship that overlaps this much hides an end
@@ -106,7 +109,10 @@ def _visible(tracks: np.ndarray, frame: np.ndarray, time_s: float) -> np.ndarray
     """The part of each predicted box that lies in the frame and clear of nearer ships. It is empty if none does."""
     parts = np.empty((len(tracks), 4))
     for i, track in enumerate(tracks):
-        left, top, right, bottom = _edge(track, 0), _edge(track, 1), _edge(track, 2), _edge(track, 3)
+        left = _edge(track, 0)
+        top = _edge(track, 1)
+        right = _edge(track, 2)
+        bottom = _edge(track, 3)
         for near in tracks:
             in_front = (
                 _edge(near, 3) > bottom
@@ -156,12 +162,11 @@ def _costs(
 @inline
 def _is_anothers(tracks: np.ndarray, row: int, box: np.ndarray, side: int) -> bool:
     """Whether an edge is better explained by another ship, as when a detector boxes two as one."""
-    for other in range(len(tracks)):
-        near = abs(_edge(tracks[other], side) - box[side]) < 0.4 * abs(_edge(tracks[row], side) - box[side])
-        across = (side + 1) % 2
-        if near and _shared(
-            _edge(tracks[other], across), _edge(tracks[other], across + 2), box[across], box[across + 2]
-        ):
+    own_miss = abs(_edge(tracks[row], side) - box[side])
+    across = (side + 1) % 2
+    for other in tracks:
+        is_nearer = abs(_edge(other, side) - box[side]) < _BETTER_EXPLAINED * own_miss
+        if is_nearer and _shared(_edge(other, across), _edge(other, across + 2), box[across], box[across + 2]):
             return True
     return False
 
@@ -179,12 +184,12 @@ def _correct(
         half = 0.5 if side > 1 else -0.5
         state = track[at : at + 4]
         covariance = track[at + 4 : at + _AXIS].reshape(4, 4)
-        sigma = (1 + _EDGE_SIGMA * state[1]) * max(_INDEPENDENT_S / elapsed_s, 1.0) ** 0.25
+        sigma = (1 + _EDGE_SIGMA * state[1]) * max(_INDEPENDENT_S / elapsed_s, 1.0) ** _SHARED_ERROR
         miss = box[side] - _edge(track, side)
         covered = abs(part[side] - before[side])
         seen_past = covered > 3 * sigma and abs(miss) < _SEEN_PAST * covered
         at_border = abs(box[side] - frame[side]) < _TOUCHING_PX + _AT_BORDER * state[1]
-        blocked = (covered > 1e-6 and not seen_past) or at_border
+        blocked = (covered > _UNCOVERED_PX and not seen_past) or at_border
         outward = 2 * half * miss
         if blocked and outward < sigma:  # a blocked edge can only show that the ship is larger
             continue
@@ -197,7 +202,7 @@ def _correct(
             state[0] += shift / 2
             state[1] += 2 * half * shift
             continue
-        usable[side] = covered < 1e-6 and not blocked
+        usable[side] = covered < _UNCOVERED_PX and not blocked
         spread *= max(1.0, abs(miss) / (_OUTLIER_SIGMAS * math.sqrt(spread)))
         state += link * (miss / spread)
         covariance -= np.outer(link, link) / spread
@@ -227,13 +232,13 @@ def _is_moving(track: np.ndarray) -> bool:
 
 
 class ShipTracker:
-    """A box that scores under `min_score` continues any track, but counts towards a new one only while it moves."""
+    """A box that scores as faint continues any track, but counts towards a new one only while it moves."""
 
     fills_gaps = True
 
-    def __init__(self, min_score: float = DEFAULT_SCORE, least_score: float = FAINT_SCORE) -> None:
-        self.least_score = min(least_score, min_score)
-        self._min_score = min_score
+    def __init__(self, thresholds: Thresholds = Thresholds()) -> None:
+        self.least_score = thresholds.faint
+        self._min_score = thresholds.ship
         self._tracks = np.zeros((0, _COLUMNS))
         self._time_s = -math.inf
         self._started = 0
@@ -252,7 +257,7 @@ class ShipTracker:
 
     def update(self, time_s: float, detections: Detections, view: np.ndarray | None = None) -> list[Hit]:
         """Take one step's detections, which may be none. `view` lets it tell edges that the frame cuts."""
-        elapsed_s = min(max(time_s - self._time_s, 1e-3), 2 * LONGEST_HIDDEN_S)
+        elapsed_s = min(max(time_s - self._time_s, _SHORTEST_STEP_S), 2 * LONGEST_HIDDEN_S)
         self._time_s = time_s
         frame = _OPEN_VIEW if view is None else view
         tracks = self._tracks[time_s - self._tracks[:, _SEEN_S] <= LONGEST_HIDDEN_S]
@@ -265,7 +270,7 @@ class ShipTracker:
         _predict(tracks, time_s, elapsed_s)
         parts = _visible(tracks, frame, time_s)
         hits = []
-        for row, index in assign(_costs(tracks, parts, boxes, scores, strong, time_s), 0.999):
+        for row, index in assign(_costs(tracks, parts, boxes, scores, strong, time_s), _WORST_COST):
             track = tracks[row]
             box, usable = _correct(tracks, row, parts[row], boxes[index], frame, elapsed_s)
             track[_SEEN_S] = time_s

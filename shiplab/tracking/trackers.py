@@ -12,6 +12,8 @@ from shiplab.vision.detections import DEFAULT_SCORE, Detections
 
 ALL_EDGES = np.ones(4, bool)
 LONGEST_HIDDEN_S = 120.0  # a track that is not seen for this long is over
+_JUST_OVER = 1e-5
+_LEAST_SIDE_PX = 1e-3
 
 
 class Hit(NamedTuple):
@@ -36,7 +38,7 @@ class Tracker(Protocol):
 
 def assign(costs: np.ndarray, limit: float) -> list[tuple[int, int]]:
     """The cheapest pairing of rows with columns, leaving out pairs that cost more than the limit."""
-    rows, columns = linear_sum_assignment(np.minimum(costs, limit + 1e-5))
+    rows, columns = linear_sum_assignment(np.minimum(costs, limit + _JUST_OVER))
     kept = costs[rows, columns] <= limit
     return list(zip(rows[kept].tolist(), columns[kept].tolist(), strict=True))
 
@@ -119,10 +121,13 @@ class Sort(_Stepped):
     """Bewley et al. 2016: centre, area and aspect ratio, matched by overlap, and dropped after one missed step."""
 
     PATIENCE = 1
+    _MOTION_VARIANCES = np.array([1, 1, 1, 1, 1e-2, 1e-2, 1e-4])
+    _BOX_VARIANCES = np.array([1.0, 1, 10, 10])
+    _FIRST_VARIANCES = np.array([10.0] * 4 + [1e4] * 3)
 
     @staticmethod
     def _box(track: _Filter) -> np.ndarray:
-        area, ratio = np.maximum(track.mean[2:4], 1e-6)
+        area, ratio = np.maximum(track.mean[2:4], _LEAST_SIDE_PX**2)
         return _corners(track.mean[:2], (area * ratio) ** 0.5, (area / ratio) ** 0.5)
 
     def update(self, time_s: float, detections: Detections, view: np.ndarray | None = None) -> list[Hit]:
@@ -131,17 +136,17 @@ class Sort(_Stepped):
         hits = []
         for track in self._tracks:
             track.mean[6] *= track.mean[2] + steps * track.mean[6] > 0
-            track.predict(steps, np.array([1, 1, 1, 1, 1e-2, 1e-2, 1e-4]))
+            track.predict(steps, self._MOTION_VARIANCES)
         predicted = np.reshape([self._box(track) for track in self._tracks], (-1, 4))
         matched = {d: self._tracks[t] for t, d in assign(1 - overlaps(predicted, detections.boxes), self._limit)}
         for index, box in enumerate(detections.boxes):
-            width, height = np.maximum(box[2:] - box[:2], 1e-3)
+            width, height = np.maximum(box[2:] - box[:2], _LEAST_SIDE_PX)
             measured = np.array([*(box[:2] + box[2:]) / 2, width * height, width / height])
             if index in matched:
                 track = matched[index]
-                track.correct(measured, np.array([1.0, 1, 10, 10]))
+                track.correct(measured, self._BOX_VARIANCES)
             else:
-                track = self._start(measured, np.array([10.0] * 4 + [1e4] * 3))
+                track = self._start(measured, self._FIRST_VARIANCES)
                 track.streak = 0
             # As published, a track must prove itself again after each gap.
             track.confirmed = track.streak >= 3 or (track.confirmed and self.fills_gaps)
@@ -153,25 +158,28 @@ class Sort(_Stepped):
 class _ByHeight(_Stepped):
     """Deep SORT's filter, which ByteTrack shares: centre, aspect ratio and height, with noise that grows with it."""
 
+    # Sigmas, as a share of the height and then for the aspect ratio. A second pair is for their rates.
+    _MOTION = ((1 / 20, 1e-2), (1 / 160, 1e-5))
+    _FIRST = ((1 / 10, 1e-2), (1 / 16, 1e-5))
+    _BOX = ((1 / 20, 0.1),)
+
     @staticmethod
     def _box(track: _Filter) -> np.ndarray:
         return _corners(track.mean[:2], track.mean[2] * track.mean[3], track.mean[3])
 
     @staticmethod
-    def _variances(height: float, share: float, ratio_sigma: float) -> np.ndarray:
-        return np.array([height * share, height * share, ratio_sigma, height * share]) ** 2
+    def _variances(height: float, sigmas: tuple[tuple[float, float], ...]) -> np.ndarray:
+        return np.ravel([(height * share, height * share, ratio, height * share) for share, ratio in sigmas]) ** 2
 
     @staticmethod
     def _measure(boxes: np.ndarray) -> np.ndarray:
-        sides = np.maximum(boxes[:, 2:] - boxes[:, :2], 1e-3)
+        sides = np.maximum(boxes[:, 2:] - boxes[:, :2], _LEAST_SIDE_PX)
         return np.column_stack([(boxes[:, :2] + boxes[:, 2:]) / 2, sides[:, 0] / sides[:, 1], sides[:, 1]])
 
     def _predict(self, time_s: float) -> None:
         steps = self._steps_to(time_s)
         for track in self._tracks:
-            height = track.mean[3]
-            noise = np.append(self._variances(height, 1 / 20, 1e-2), self._variances(height, 1 / 160, 1e-5))
-            track.predict(steps, noise)
+            track.predict(steps, self._variances(track.mean[3], self._MOTION))
 
     def _overlaps(self, tracks: list[_Filter], boxes: np.ndarray) -> np.ndarray:
         return overlaps(np.reshape([self._box(track) for track in tracks], (-1, 4)), boxes)
@@ -179,10 +187,8 @@ class _ByHeight(_Stepped):
     def _take(self, track: _Filter | None, measured: np.ndarray) -> _Filter:
         """Correct a track, or start one."""
         if track is None:
-            height = measured[3]
-            doubt = np.append(self._variances(height, 1 / 10, 1e-2), self._variances(height, 1 / 16, 1e-5))
-            return self._start(measured, doubt)
-        track.correct(measured, self._variances(track.mean[3], 1 / 20, 0.1))
+            return self._start(measured, self._variances(measured[3], self._FIRST))
+        track.correct(measured, self._variances(track.mean[3], self._BOX))
         return track
 
     def _drop_lost(self) -> None:
@@ -208,7 +214,7 @@ class DeepSort(_ByHeight):
 
     def _costs(self, track: _Filter, measured: np.ndarray, features: np.ndarray | None) -> np.ndarray:
         offsets = measured - track.mean[:4]
-        spread = track.covariance[:4, :4] + np.diag(self._variances(track.mean[3], 1 / 20, 0.1))
+        spread = track.covariance[:4, :4] + np.diag(self._variances(track.mean[3], self._BOX))
         motion = np.sum(offsets * np.linalg.solve(spread, offsets.T).T, axis=1)
         if features is None or not track.gallery:
             return np.where(motion <= self._GATE, motion, np.inf)

@@ -15,6 +15,7 @@ from shiplab.training.detector_network import DetectorNetwork
 from shiplab.training.export import save_onnx, traced
 from shiplab.training.layers import GREY, SPREAD
 from shiplab.training.quantiser import constants, quantised
+from shiplab.vision.detections import Thresholds
 from shiplab.vision.scales import CHECK_PX
 
 _PACKED_FROM = 3_500  # values in a layer; smaller layers are the sensitive ones, and cost little
@@ -75,7 +76,7 @@ def write_detector(
     if samples is not None:
         network = quantised(network, samples, GREY, SPREAD)
     _pack(network.graph, model.state_dict())
-    save_onnx(network, path, notes)
+    save_onnx(network, path, Thresholds().as_notes() | notes)
 
 
 def read_detector(path: Path, model: DetectorNetwork) -> None:
@@ -87,7 +88,7 @@ def read_detector(path: Path, model: DetectorNetwork) -> None:
 
 
 def read_checker(path: Path, model: CheckerNetwork) -> None:
-    """Give a network the weights in a file from `write_checker`, whose matrices have lost their names but not their order."""
+    """Give a network the weights in a file from `write_checker`, which keeps its matrices in order."""
     graph = onnx.load(path).graph
     stored = constants(graph)
     matrices = [node.input[1].removesuffix("_quantized") for node in graph.node if node.op_type == "MatMulInteger"]

@@ -73,17 +73,19 @@ def _groups(model: Any, rate: float) -> list[dict[str, Any]]:
 
 def _network(recipe: Recipe, tuning: bool, pretrained: bool, checker: bool, fresh: bool) -> Any:
     from shiplab.training.checker_network import CheckedDetector, CheckerNetwork
-    from shiplab.training.detector_files import read_detector
+    from shiplab.training.detector_files import read_checker, read_detector
     from shiplab.training.detector_network import DetectorNetwork
     from shiplab.training.layers import freeze_early_layers, freeze_statistics
 
     downloads = pretrained and fresh and not tuning
     if checker:
-        model = CheckedDetector(recipe.network, downloads, CheckerNetwork(pretrained))
+        model = CheckedDetector(recipe.network, downloads, CheckerNetwork(pretrained and not tuning))
     else:
         model = DetectorNetwork(recipe.network, downloads)
     if tuning:
         read_detector(BUNDLED / "detector.onnx", model)
+        if checker:
+            read_checker(BUNDLED / "detector.checker.onnx", model.checker)
         freeze_early_layers(model)
         freeze_statistics(model)
     return model

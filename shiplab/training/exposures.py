@@ -24,7 +24,7 @@ from shiplab.renderer.scene.simulation import Moment, Simulation
 from shiplab.renderer.scene.weather import PRESETS
 from shiplab.renderer.ships import BUILTIN_SHIPS
 from shiplab.tracking.exposure import Exposure
-from shiplab.tracking.steadier import STILL
+from shiplab.tracking.points import STILL
 from shiplab.training.footage import partly_cleared
 from shiplab.vision.degradation import Degradation
 

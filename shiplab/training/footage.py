@@ -69,7 +69,8 @@ def through_webcam(image: np.ndarray, grain_px: float, rng: np.random.Generator)
     filmed = (round(size[0] / grain_px), round(size[1] / grain_px))
     image = cv2.resize(image, filmed, interpolation=cv2.INTER_NEAREST_EXACT if skips else cv2.INTER_LINEAR)
     sharpening = rng.uniform(0.5, 4) if is_cheap else rng.uniform(-1, 1.5)
-    image = cv2.addWeighted(image, 1 + sharpening, cv2.GaussianBlur(image, (5, 5), rng.uniform(0.6, 1.3)), -sharpening, 0)
+    soft = cv2.GaussianBlur(image, (5, 5), rng.uniform(0.6, 1.3))
+    image = cv2.addWeighted(image, 1 + sharpening, soft, -sharpening, 0)
     if rng.random() < _VIDEO_SHARE:  # WebP is a video codec's key frame: it smooths where JPEG makes blocks
         _, data = cv2.imencode(".webp", image, [cv2.IMWRITE_WEBP_QUALITY, int(rng.integers(5, 70))])
     else:

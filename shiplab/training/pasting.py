@@ -188,8 +188,9 @@ def _with_mast(hull: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     tall = round(width * rng.uniform(1, 1.5))
     rig = np.zeros((tall + height, width), np.uint8)
     foot = round(width * rng.uniform(0.35, 0.65))
-    cv2.line(rig, (foot, 0), (foot, tall + height // 2), 255, max(width // 60, 1), cv2.LINE_AA)
-    cv2.line(rig, (foot, 0), (int(rng.choice([0, width - 1])), tall + height // 2), int(rng.integers(110)), 1, cv2.LINE_AA)
+    deck = tall + height // 2
+    cv2.line(rig, (foot, 0), (foot, deck), 255, max(width // 60, 1), cv2.LINE_AA)
+    cv2.line(rig, (foot, 0), (int(rng.choice([0, width - 1])), deck), int(rng.integers(110)), 1, cv2.LINE_AA)
     opacity = rig * rng.uniform(0.5, 1)
     shade = rng.uniform(0.75, 1) if rng.random() < 0.75 else rng.uniform(0.1, 0.4)
     layer = np.dstack([opacity * shade] * 3 + [opacity]).astype(np.uint8)

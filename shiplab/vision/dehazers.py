@@ -13,7 +13,7 @@ from shiplab.media.executor import in_bands
 from shiplab.media.files import PathLike
 from shiplab.media.images import resize
 from shiplab.vision.enhancement import msrcr
-from shiplab.vision.network import BUNDLED, load_network
+from shiplab.vision.network import BUNDLED, chance, load_network
 
 SUMMARY_PX = 64
 _CELL_PX = 6
@@ -91,7 +91,7 @@ class AirlightDehazer:
         """A coarse map of transmission, which is exactly 1 for a clear picture, and the airlight."""
         summary = summarise(image)
         transmission, airlight, hazy = self._network(summary)
-        strength = np.clip((1 / (1 + np.exp(-hazy.clip(-30, 30).item())) - 0.4) / 0.4, 0, 1)
+        strength = np.clip((chance(hazy).item() - 0.4) / 0.4, 0, 1)
         loss, airlight = self._steady([strength * (1 - transmission[0]), airlight.ravel()], summary, time_s)
         return 1 - loss, airlight
 

@@ -1,11 +1,45 @@
 """What every detector returns."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, astuple, dataclass
 from typing import Protocol
 
 import numpy as np
 
-DEFAULT_SCORE = 0.4
+from shiplab.errors import InputError
+from shiplab.media.files import PathLike
+
+
+@dataclass(frozen=True, slots=True)
+class Thresholds:
+    """What a detector's scores mean. A network's file holds them as `faint_score`, `ship_score` and `sure_score`."""
+
+    faint: float = 0.15  # the least that is worth following in video
+    ship: float = 0.4  # the least that is reported
+    sure: float = 0.7  # from which a track is believed at once, and to be a whole ship
+
+    def __post_init__(self) -> None:
+        if not 0 < self.faint <= self.ship <= self.sure <= 1:
+            raise InputError(f"faint_score, ship_score and sure_score must rise, from 0 to 1, and are {astuple(self)}.")
+
+    @classmethod
+    def in_notes(cls, notes: Mapping[str, str], path: PathLike) -> "Thresholds":
+        """From a network's metadata. Those that it lacks are the usual ones."""
+        try:
+            return cls(*(float(notes.get(key, usual)) for key, usual in cls().as_notes().items()))
+        except (ValueError, InputError) as error:
+            raise InputError(f"{path}: its metadata has bad scores: {error}") from error
+
+    def as_notes(self) -> dict[str, str]:
+        """The metadata for a network's file."""
+        return {f"{name}_score": str(value) for name, value in asdict(self).items()}
+
+    def with_ship(self, score: float | None) -> "Thresholds":
+        """With the user's own least score, if one was given."""
+        return Thresholds(min(self.faint, score), score, max(self.sure, score)) if score else self
+
+
+DEFAULT_SCORE = Thresholds().ship
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +69,12 @@ class Detections:
 
 
 class Detector(Protocol):
-    """Anything that boxes ships."""
+    """Anything that boxes ships. It may have `thresholds`."""
 
     def __call__(self, image: np.ndarray, least_score: float) -> Detections:
         """The ships in an RGB uint8 image that score at least this, the surest first."""
+
+
+def thresholds_of(detector: Detector) -> Thresholds:
+    """A detector's own thresholds, or the usual ones."""
+    return getattr(detector, "thresholds", Thresholds())

@@ -11,7 +11,7 @@ from shiplab.errors import InputError
 from shiplab.formats.classes import Classes, class_numbers, ship_classes
 from shiplab.media.files import PathLike
 from shiplab.vision import yolov4
-from shiplab.vision.detections import DEFAULT_SCORE, Detections
+from shiplab.vision.detections import DEFAULT_SCORE, Detections, Thresholds
 from shiplab.vision.network import Network
 from shiplab.vision.suppression import merge_boxes
 
@@ -68,6 +68,7 @@ class ExportedDetector:
             raise self._refusal("has `imgsz` or `names` metadata that cannot be read") from error
         self._size = np.array([s if isinstance(s, int) else t for s, t in zip(sides, trained, strict=True)])[::-1]
         self._kept = self._choose_classes(classes)
+        self.thresholds = Thresholds.in_notes(network.notes, path)
 
     def _refusal(self, what: str) -> InputError:
         return InputError(f"{self._path}: {what}. {_SUPPORTED}")

@@ -6,21 +6,16 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from shiplab.geometry.boxes import areas, intersections, overlaps
+from shiplab.geometry.boxes import areas, intersections, mirrored_boxes, overlaps
 from shiplab.media.images import resize
 from shiplab.vision.detections import Detections
-from shiplab.vision.network import Network
+from shiplab.vision.network import Network, chance
 from shiplab.vision.scales import DETECTOR_STRIDES, FINE_LARGEST_PX
 from shiplab.vision.suppression import merge_boxes
 from shiplab.vision.water import Surfaces
 
 _EDGE_PX = 3
 _SAME_BOX = 0.45  # an overlap
-
-
-def chance(logits: np.ndarray) -> np.ndarray:
-    """Probabilities from logits."""
-    return 1 / (1 + np.exp(-logits.clip(-30, 30)))
 
 
 def longer_sides(boxes: np.ndarray) -> np.ndarray:
@@ -96,7 +91,7 @@ def look_at(network: Network, frame: np.ndarray, rows: range, scale: float, leas
 def mirrored(network: Network, frame: np.ndarray, rows: range, scale: float, least_score: float) -> Detections:
     """What a look at the frame's mirror image finds, in the frame's own pixels. Its mistakes are partly others."""
     seen = look_at(network, cv2.flip(frame, 1), rows, scale, least_score).found
-    return Detections(seen.boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + np.tile((frame.shape[1] - 1, 0), 2), seen.scores)
+    return Detections(mirrored_boxes(seen.boxes, frame.shape[1]), seen.scores)
 
 
 def agreed(

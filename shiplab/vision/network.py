@@ -109,3 +109,8 @@ def load_network(path: PathLike, kind: str | None = None) -> Network:
     if kind and network.kind != kind:
         raise InputError(f"{path}: is not a shiplab {kind}. Make one with: shiplab train {kind}")
     return network
+
+
+def chance(logits: np.ndarray) -> np.ndarray:
+    """Probabilities from logits."""
+    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * logits))

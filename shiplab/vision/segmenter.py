@@ -9,7 +9,7 @@ import numpy as np
 
 from shiplab.media.files import PathLike
 from shiplab.media.images import HEAVY_NOISE, noise_level, percentiles, resize
-from shiplab.vision.network import BUNDLED, load_network
+from shiplab.vision.network import BUNDLED, chance, load_network
 from shiplab.vision.scales import detail_margin, detail_scale, survey_scale
 
 MOST_SHIPS = 12
@@ -70,7 +70,7 @@ def window_round(box: np.ndarray, shape: tuple[int, ...]) -> tuple[slice, slice]
 
 
 def _coverage(logits: np.ndarray, size: np.ndarray) -> np.ndarray:
-    return (255 / (1 + np.exp(-cv2.resize(logits.clip(-8, 8), size.tolist()))) + 0.5).astype(np.uint8)
+    return (255 * chance(cv2.resize(logits.clip(-8, 8), size.tolist())) + 0.5).astype(np.uint8)
 
 
 def _plain_ship(survey: np.ndarray, labels: np.ndarray, stats: np.ndarray, shape: tuple[int, ...]) -> Segment | None:
@@ -181,7 +181,7 @@ class DeepLabSegmenter:
             & (stats[1:, 0] + stats[1:, 2] <= last[0])
             & (stats[1:, 4] < 0.05 * stats[kept, 4].sum())
         )
-        if np.mean(1 / (1 + np.exp(-logits[kept[pieces]]))) < _LEAST_CONFIDENCE:
+        if np.mean(chance(logits[kept[pieces]])) < _LEAST_CONFIDENCE:
             return None
         logits[~kept[pieces] & (pieces > 0)] = -8
         return Segment(_coverage(logits, far - corner) * ~claimed[window], int(corner[0]), int(corner[1]))

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from shiplab.vision.checker import check_all, checker_of
-from shiplab.vision.detections import DEFAULT_SCORE, Detections
-from shiplab.vision.looks import Look, agreed, chance, joined, longer_sides, look_at, mirrored
-from shiplab.vision.network import Network
+from shiplab.vision.detections import DEFAULT_SCORE, Detections, Thresholds
+from shiplab.vision.looks import Look, agreed, joined, longer_sides, look_at, mirrored
+from shiplab.vision.network import Network, chance
 from shiplab.vision.scales import FINE_LARGEST_PX, FINE_PIXELS, WHOLE_PIXELS
 from shiplab.vision.site import Site, site_of
 from shiplab.vision.suppression import merge_boxes, merge_detections
@@ -69,6 +69,7 @@ class ShipDetector:
         self._network = network
         self._site = site or site_of(network)
         self.checker = checker_of(network)
+        self.thresholds = Thresholds.in_notes(network.notes, network.path)
 
     def _closer(self, frame: np.ndarray, found: Detections, scale: float, least_score: float) -> Detections:
         """The boxes, with the small ones seen again in an enlarged mirror image of their rows."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from shiplab.geometry.angles import wrap_180, wrap_360
 from shiplab.media.files import PathLike
-from shiplab.vision.network import BUNDLED, load_network
+from shiplab.vision.network import BUNDLED, chance, load_network
 
 CROP_SIZE = (280, 168)
 CROP_FILL = 0.86  # of the crop, by the ship's box
@@ -110,10 +110,6 @@ def mirrored(by_aspect: np.ndarray) -> np.ndarray:
     return np.roll(by_aspect[::-1], 1)
 
 
-def _sigmoid(logit: float) -> float:
-    return 0.5 + 0.5 * math.tanh(logit / 2)
-
-
 class ViewpointNetwork:
     """The bundled network, or one from `shiplab train viewpoint`. Each look is averaged with its mirror image's."""
 
@@ -148,7 +144,7 @@ class ViewpointNetwork:
             for contour, area in zip(contours, areas, strict=True)
             if area > _LEAST_PIECE * max(areas)
         )
-        return AspectBelief(self._calibrated(aspect), _sigmoid(float(ship)), outline)
+        return AspectBelief(self._calibrated(aspect), float(chance(ship)), outline)
 
     def _calibrated(self, logits: np.ndarray) -> np.ndarray:
         """Probabilities, softened by as much as the file says that they are too sure."""

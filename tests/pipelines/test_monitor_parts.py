@@ -7,7 +7,7 @@ from shiplab.geometry.boxes import overlaps
 from shiplab.pipelines.parts import TRACKERS, load_outliner, load_tracker
 from shiplab.tracking.lookout import Lookout
 from shiplab.tracking.outlines import outliner_of
-from shiplab.vision.detections import Detections
+from shiplab.vision.detections import Detections, Thresholds
 from shiplab.vision.detector import load_detector
 from shiplab.vision.segmenter import load_segmenter, window_round
 from support import sail
@@ -53,7 +53,7 @@ def test_an_outliner_covers_the_ship_in_its_box_and_not_the_sea(load, picture):
 
 @pytest.mark.parametrize("name", TRACKERS)
 def test_a_tracker_gives_each_detection_and_each_track_at_most_one_hit(name):
-    tracker = load_tracker(name, 0.4)
+    tracker = load_tracker(name, Thresholds())
     rows = sail([(-120, 400, 90, 8, 30), (150, 800, 270, 6, 80)], 4, jitter_px=0.5)
     rows.boxes.flags.writeable = False
     assert tracker.update(-0.2, Detections(np.zeros((0, 4)), np.zeros(0))) == []

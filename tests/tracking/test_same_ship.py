@@ -5,6 +5,7 @@ from shiplab.tracking.observations import Observation
 from shiplab.tracking.same_ship import join_pieces
 
 FORE, AFT, BOTH = np.array([[100.0, 60, 160, 100], [160, 60, 220, 100], [100, 60, 220, 100]])
+SURE = 0.7
 
 
 def track(box_at, pace_px=2):
@@ -13,7 +14,7 @@ def track(box_at, pace_px=2):
 
 
 def test_pieces_that_are_sometimes_boxed_as_one_become_that_box_and_keep_the_reported_number():
-    joined = join_pieces({1: track(lambda step: FORE if step % 5 else BOTH), 2: track(lambda step: AFT)}, [2])
+    joined = join_pieces({1: track(lambda step: FORE if step % 5 else BOTH), 2: track(lambda step: AFT)}, [2], SURE)
     assert list(joined) == [2]
     assert [seen.box for seen in joined[2]] == pytest.approx(np.array([seen.box for seen in track(lambda _: BOTH)]))
 
@@ -24,8 +25,8 @@ def test_pieces_that_are_sometimes_boxed_as_one_become_that_box_and_keep_the_rep
     ids=["nearer", "faster"],
 )
 def test_a_neighbour_stays_a_ship_of_its_own(other):
-    assert len(join_pieces({1: track(lambda step: FORE if step % 5 else BOTH), 2: other}, ())) == 2
+    assert len(join_pieces({1: track(lambda step: FORE if step % 5 else BOTH), 2: other}, (), SURE)) == 2
 
 
 def test_a_tow_that_is_never_boxed_as_one_stays_two():
-    assert len(join_pieces({1: track(lambda step: FORE), 2: track(lambda step: AFT)}, ())) == 2
+    assert len(join_pieces({1: track(lambda step: FORE), 2: track(lambda step: AFT)}, (), SURE)) == 2
