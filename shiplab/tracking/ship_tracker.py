@@ -42,6 +42,10 @@ _PACE_SIGMA = 0.003
 _PACE_CHANGE = 0.06  # of the pace itself
 _GROWTH_SIGMA = 0.002
 _BOBBING = (0.1, 0.3)  # of the width and the height, which stand for the size in vertical motion
+_UNSTEADIED = 0.5  # of the view's latest moves: the roll and yaw that are left in the boxes of a moving camera
+_MOST_JOLT = 0.01  # of the frame's width; a larger move is a pan, which was followed
+_JOLT_S = 0.3  # over which such an error builds up
+_JOLT_MEMORY_S = 3.0
 _FIRST_PACE = (0.15, 0.3)  # of the same, across
 _FIRST_RISE = 0.1
 _FIRST_SIGMAS = np.array([(1.0, 0.02), (1.5, 0.05), (0.0, 0.0), (0.0, 0.01)])  # pixels and a share, for each state
@@ -83,7 +87,7 @@ def _shared(low: float, high: float, other_low: float, other_high: float) -> flo
 
 
 @kernel
-def _predict(tracks: np.ndarray, time_s: float, elapsed_s: float) -> None:
+def _predict(tracks: np.ndarray, time_s: float, elapsed_s: float, jolt_px: float) -> None:
     for row in range(len(tracks)):
         track = tracks[row]
         width = track[1]
@@ -102,6 +106,8 @@ def _predict(tracks: np.ndarray, time_s: float, elapsed_s: float) -> None:
             pace_sigma = _PACE_SIGMA * scale + _PACE_CHANGE * abs(state[2])
             for k, sigma in enumerate((_PLACE_SIGMA * scale, _SIZE_SIGMA * size, pace_sigma, _GROWTH_SIGMA * size)):
                 covariance[k, k] += sigma * sigma * elapsed_s
+            covariance[0, 0] += jolt_px**2
+            covariance[2, 2] += jolt_px**2 / _JOLT_S / max(elapsed_s, _JOLT_S)
 
 
 @kernel
@@ -242,6 +248,8 @@ class ShipTracker:
         self._tracks = np.zeros((0, _COLUMNS))
         self._time_s = -math.inf
         self._started = 0
+        self._view: np.ndarray | None = None
+        self._jolt_px = 0.0
 
     def _start(self, box: np.ndarray, evidence: float, time_s: float, fastest: float) -> None:
         self._started += 1
@@ -255,6 +263,15 @@ class ShipTracker:
         track[[_IDENTITY, _SEEN_S, _EVIDENCE]] = self._started, time_s, evidence
         self._tracks = np.vstack([self._tracks, track])
 
+    def _jolt(self, view: np.ndarray | None, elapsed_s: float) -> float:
+        """How far the camera's own motion may have thrown each box since the last step, in pixels."""
+        self._jolt_px *= math.exp(-elapsed_s / _JOLT_MEMORY_S)
+        if view is not None and self._view is not None:
+            latest_px = min(_UNSTEADIED * np.abs(view - self._view).max(), _MOST_JOLT * (view[2] - view[0]))
+            self._jolt_px = max(self._jolt_px, latest_px)
+        self._view = view
+        return self._jolt_px
+
     def update(self, time_s: float, detections: Detections, view: np.ndarray | None = None) -> list[Hit]:
         """Take one step's detections, which may be none. `view` lets it tell edges that the frame cuts."""
         elapsed_s = min(max(time_s - self._time_s, _SHORTEST_STEP_S), 2 * LONGEST_HIDDEN_S)
@@ -267,7 +284,7 @@ class ShipTracker:
         evidence = scores.clip(DEFAULT_SCORE, 1)
         worth = min(elapsed_s / _LOOK_S, _MOST_WORTH)
         fastest = _FASTEST * (frame[2] - frame[0]) / min(max(elapsed_s, 1), _SPARSE_S)
-        _predict(tracks, time_s, elapsed_s)
+        _predict(tracks, time_s, elapsed_s, self._jolt(view, elapsed_s))
         parts = _visible(tracks, frame, time_s)
         hits = []
         for row, index in assign(_costs(tracks, parts, boxes, scores, strong, time_s), _WORST_COST):

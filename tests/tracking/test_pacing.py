@@ -73,3 +73,19 @@ def test_a_ship_keeps_its_id_when_the_camera_bobs_over_open_sea():
     rows = monitor.finish()
     assert {row.track_id for row in rows} == {1}
     assert [row.box[3] for row in rows[:-1]] == pytest.approx(116 + 30 * np.sin(np.arange(99) / 5), abs=3)
+
+
+def test_a_small_boat_keeps_its_id_when_the_camera_also_rolls_and_yaws():
+    def detector(image, least_score):
+        left = 20 + 22 * time_s + 14 * np.sin(1.3 * time_s)
+        bottom = horizon + 6 + 9 * np.sin(3.1 * time_s)
+        return shiplab.Detections(np.array([[left, bottom - 8, left + 16, bottom]]), np.array([0.6]))
+
+    monitor = shiplab.Monitor(detector=detector, outliner=False, viewpoint=False, dehaze="off")
+    for time_s in np.arange(110) / 10:
+        horizon = round(110 + 20 * np.sin(2 * time_s))
+        image = np.full((240, 320, 3), 90, np.uint8)
+        image[:horizon] = 200
+        monitor.observe(image, time_s)
+    rows = monitor.finish()
+    assert {row.track_id for row in rows} == {1} and len(rows) > 100
