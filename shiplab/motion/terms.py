@@ -81,6 +81,10 @@ def _pixels(noise: tuple[float, float], size_px: np.ndarray) -> np.ndarray:
     return noise[0] + noise[1] * size_px
 
 
+def _swings_px(track: Track) -> np.ndarray:
+    return np.array([[seen.swing_px] for seen in track])
+
+
 class HullTerms:
     """Builds the terms for one camera, which the fit may move as far as it is in doubt."""
 
@@ -108,7 +112,7 @@ class HullTerms:
         edges = np.where(usable, hull.pinhole_edges(self._lens, boxes), np.nan)
         width, height = (boxes[:, 2:] - boxes[:, :2]).T
         sigma = np.column_stack([_pixels(_BOX_END, width)] * 2 + [_pixels(_BOX_BOTTOM, height) + _BOX_SLOPE * width])
-        sigma *= np.where(usable.all(1), 1, 2)[:, None]
+        sigma = np.hypot(sigma * np.where(usable.all(1), 1, 2)[:, None], _swings_px(track))
         hang_px = _pixels(_BOX_HANG, np.median(height))
 
         def residuals(states: np.ndarray, constants: np.ndarray) -> np.ndarray:
@@ -131,8 +135,8 @@ class HullTerms:
         points[:, :2][~np.array([seen.usable[::2] for seen in outlined])] = np.nan
         blurred_px = waterline_sigma_px(outlines, pixel_m)
         hang_px = math.hypot(blurred_px, _scatter_px(times, points[:, 2:, 1]))  # a swell does not average away
-        end_px = _pixels(_OUTLINE_END, width)
-        row_px = _pixels(_OUTLINE_ROW, width) + _OUTLINE_SCATTER * hang_px
+        end_px = np.hypot(_pixels(_OUTLINE_END, width), _swings_px(outlined))
+        row_px = np.hypot(_pixels(_OUTLINE_ROW, width) + _OUTLINE_SCATTER * hang_px, _swings_px(outlined))
 
         def residuals(states: np.ndarray, constants: np.ndarray) -> np.ndarray:
             seen, waterlines = self._hull(states, constants)
@@ -154,6 +158,8 @@ class HullTerms:
         sigma = np.array([f.sigma for _, f in own]) + np.abs(change) * _FLOW_SHARE + _FLOW_FLOOR
         # Corners come and go on faces that look every way, and each face foreshortens at its own rate.
         sigma[:, 1] += _FLOW_FORESHORTENING * np.abs(change[:, 0]) / self._lens.matrix[0, 0]
+        times = np.array([(flow.from_s, time_s) for time_s, flow in own]).T
+        sigma[:, 0] += np.interp(times, times_of(track), _swings_px(track)[:, 0]).sum(0)
         pixels = self._lens.undistort(anchors.reshape(-1, 2))
 
         def residuals(before: np.ndarray, after: np.ndarray, constants: np.ndarray) -> np.ndarray:
@@ -179,10 +185,8 @@ class HullTerms:
             stretches = (motion[:, [1, 3], [0, 1]] - motion[:, [0, 2], [0, 1]]) / (2 * spreads)
             return (np.column_stack([motion[..., 0].mean(1), stretches]) - change) / sigma
 
-        times = [np.array([flow.from_s for _, flow in own]), np.array([time_s for time_s, _ in own])]
-        return [
-            Term(times, residuals, POSE, [LOG_LENGTH, LOG_BEAM, FLOW_DEPTH, FLOW_SLOPE, *self._doubts], _FLOW_WORTH)
-        ]
+        used = [LOG_LENGTH, LOG_BEAM, FLOW_DEPTH, FLOW_SLOPE, *self._doubts]
+        return [Term(list(times), residuals, POSE, used, _FLOW_WORTH)]
 
     def fixes(self, chosen: Sequence[tuple[float, Fix]]) -> Term:
         """Heading, bearing and range from a known hull."""

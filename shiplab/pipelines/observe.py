@@ -17,7 +17,6 @@ from shiplab.tracking.points import STILL, moved
 from shiplab.tracking.settings import TrackSettings
 from shiplab.tracking.steadier import SHAKE
 from shiplab.tracking.stepper import Stepper
-from shiplab.tracking.sway import Sway
 from shiplab.tracking.trackers import Tracker
 from shiplab.vision.clearing import Clearer
 from shiplab.vision.detections import Detections, Detector
@@ -56,7 +55,6 @@ class Observer:
         # Any other detector is called once a step, on the frame itself.
         self._lookout = Lookout(detector, settings.survey_s) if isinstance(detector, ShipDetector) else None
         self._backdrop = Backdrop(detector, min_score) if self._lookout and tracker.fills_gaps else None
-        self._sway = Sway()
         self._detects = False
         self._looks: CloseLooks | None = None
         self._boxes = np.zeros((0, 4))
@@ -88,7 +86,7 @@ class Observer:
             self._detects = given is None
         view = self.view
         is_shaking = bool(view and view.steadier.is_shaking(time_s))
-        has_panned = self._sway.is_swaying(time_s) or (is_shaking and self._has_panned())
+        has_panned = view and (view.sway.swing_px or (is_shaking and self._has_panned()))
         if has_panned and self._lookout:
             self._lookout.survey_next()
         period_s = self._glance_s if has_panned else self._stepper.period_s
@@ -114,7 +112,6 @@ class Observer:
         self._glanced_s = frame.time_s
         if is_step or not self.view.steadier.holds_still(frame.grey):
             self.view.follow(frame, self._boxes)
-            self._sway.add(frame.grey, frame.time_s, self.view.steadier.has_shore)
         self._looks.exposure.add(frame, self.view.to_steady)
 
     def _observe(self, time_s: float, frame: VideoFrame | None, found: Detections | None) -> dict[int, Observation]:
@@ -149,7 +146,7 @@ class Observer:
         steady = replace(found, boxes=moved(found.boxes, view.to_steady)) if view else found
         inside = np.abs(found.boxes - (-0.5, -0.5, *(size or (np.inf, np.inf)))) > _BORDER_PX
         self._bounds = view.bounds if view else np.array([0, 0, *size]) - 0.5 if size else None
-        drop = np.multiply((0, 1, 0, 1), self._sway.drop_px)
+        drop = np.multiply((0, 1, 0, 1), view.sway.drop_px if view else 0)
         bounds = None if self._bounds is None else self._bounds - drop
         hits = self._tracker.update(time_s, replace(steady, boxes=steady.boxes - drop), bounds)
         return {
@@ -162,6 +159,7 @@ class Observer:
                 hit.confirmed,
                 step=self._step,
                 located=not view or view.is_known,
+                swing_px=view.sway.swing_px if view and not view.steadier.has_shore else 0.0,
             )
             for hit in hits
         }

@@ -11,6 +11,7 @@ from shiplab.geometry.sea import sea_to_pixels
 from shiplab.media.video import VideoFrame
 from shiplab.tracking.points import STILL, moved
 from shiplab.tracking.steadier import Steadier
+from shiplab.tracking.sway import Sway
 
 _HORIZON_PERIOD_S = 10.0  # between looks for a horizon that has not shown yet
 _HORIZONS_IN_A_ROW = 3  # over days of looking, something will pass for one once
@@ -43,6 +44,8 @@ class View:
         self._fitted = fit_to_picture(self._given, frame.image) if self._given else None
         self.lens = self._fitted.camera if self._fitted else guessed_camera(self.size)
         self.steadier = Steadier(_shore_rows(self.lens), self.lens.matrix)
+        self.sway = Sway()
+        self._unsteadied_px = 0.0  # how far out a shore may have been when it was first found
         self._first_s = frame.time_s
         self._checked_s = frame.time_s
         self._early_turns: list[np.ndarray] = []
@@ -69,6 +72,9 @@ class View:
     def follow(self, frame: VideoFrame, boxes: np.ndarray) -> None:
         """Take the next frame, in which these boxes are ships."""
         self.to_steady = self.steadier(frame.grey, frame.time_s, boxes)
+        self.sway.add(frame.grey, frame.time_s, self.steadier.has_shore)
+        if not self.steadier.is_shaking(frame.time_s):
+            self._unsteadied_px = max(self.sway.swing_px, self._unsteadied_px * (self.to_steady is not STILL))
         if self._given is None or self._fitted is None:
             return
         if not self.is_known:
@@ -95,9 +101,10 @@ class View:
             nudged = camera.nudged(np.append(-turns.mean(0), (0, 0)))
             camera = replace(nudged, azimuth_deg=None) if camera.azimuth_deg is None else nudged
         sigma_deg = _MOVED_SIGMA_DEG if self._farthest_deg > 2 * _MOVED_DEG else _SHAKEN_SIGMA_DEG
-        if is_shaken or self._farthest_deg > _MOVED_DEG:
-            return camera.with_covariance(camera.covariance + np.diag([0, 1, 1, 0, 0]) * sigma_deg**2)
-        return camera
+        sigma_deg *= is_shaken or self._farthest_deg > _MOVED_DEG
+        sigma_deg = math.hypot(sigma_deg, math.degrees(self._unsteadied_px / camera.matrix[1, 1]))
+        doubt = np.diag([0, 1, 1, 0, 0]) * sigma_deg**2
+        return camera.with_covariance(camera.covariance + doubt) if sigma_deg else camera
 
     @property
     def notes(self) -> list[str]:
@@ -108,6 +115,8 @@ class View:
                 "the camera moved to a view that could not be followed, so positions were withheld"
                 + (" for a while." if self.is_known else ". Move it back, or calibrate the new view.")
             )
+        if self._fitted and self._unsteadied_px:
+            notes.append("the camera swayed with no shore to steady it against, so the sigmas were widened.")
         if self._fitted and self.is_known and self._moved_deg > _MOVED_DEG:
             notes.append(f"the camera moved by {self._moved_deg:.1f} deg. That was followed, but calibrate it again.")
         return notes

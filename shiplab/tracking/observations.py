@@ -56,6 +56,7 @@ class Observation:
     aspects: np.ndarray | None = None  # by its looks, the chance of each aspect, evenly spaced from bow-on
     step: int = 0  # how many times the detector had looked
     located: bool = True  # whether it is known where the camera pointed
+    swing_px: float = 0.0  # the sigma of any shake that could not be taken out
 
 
 Track = Sequence[Observation]

@@ -3,13 +3,16 @@
 import numpy as np
 import pytest
 
+import shiplab
 from shiplab.geometry.boxes import overlaps
 from shiplab.pipelines.parts import TRACKERS, load_outliner, load_tracker
 from shiplab.tracking.lookout import Lookout
 from shiplab.tracking.outlines import outliner_of
 from shiplab.vision.detections import Detections, Thresholds
 from shiplab.vision.detector import load_detector
+from shiplab.vision.network import BUNDLED, load_network
 from shiplab.vision.segmenter import load_segmenter, window_round
+from shiplab.vision.viewpoint import ASPECTS_DEG, AspectBelief
 from support import sail
 
 
@@ -64,3 +67,51 @@ def test_a_tracker_gives_each_detection_and_each_track_at_most_one_hit(name):
         assert len(hits) == 2 and all(overlaps(hit.box[None], found.boxes[[hit.detection]]) > 0.8 for hit in hits)
         pairs |= {(hit.track, hit.detection) for hit in hits}
     assert len(pairs) == 2 and all(hit.confirmed and hit.usable.shape == (4,) for hit in hits)
+
+
+def with_notes(path, **notes):
+    onnx = pytest.importorskip("onnx")
+    network = onnx.load(BUNDLED / "detector.onnx")
+    onnx.helper.set_model_props(network, load_network(BUNDLED / "detector.onnx").notes | notes | {"checker": "bundled"})
+    onnx.save(network, path)
+    return path
+
+
+def test_a_detectors_file_sets_its_thresholds_unless_the_user_does(picture, tmp_path):
+    strict = with_notes(tmp_path / "strict.onnx", ship_score="0.999", sure_score="1")
+
+    def tracked(**options):
+        monitor = shiplab.Monitor(detector=strict, outliner=False, viewpoint=False, dehaze="off", **options)
+        for time_s in range(4):
+            monitor.observe(picture[0], time_s)
+        return monitor.finish()
+
+    assert not shiplab.detect(picture[0], detector=strict) and not tracked()
+    assert shiplab.detect(picture[0], detector=strict, least_score=0.4) and tracked(min_score=0.4)
+
+
+@pytest.mark.parametrize("score", ["high", "nan", "40", "0.01"])
+def test_bad_thresholds_in_a_detectors_file_are_refused_by_name(score, tmp_path):
+    with pytest.raises(shiplab.InputError, match=r"odd\.onnx: its metadata has bad scores"):
+        load_detector(with_notes(tmp_path / "odd.onnx", ship_score=score))
+
+
+def test_mirrored_looks_at_a_ship_agree_with_plain_ones():
+    image = np.zeros((200, 600, 3), np.uint8)
+    image[100:120, 260:280] = 255  # its bow
+    bows_left = []
+
+    def viewpoint(seen, box):
+        bows_left.append(seen[110, int(box[0]) + 5, 0] == 255)
+        assert bows_left[-1] or seen[110, int(box[2]) - 5, 0] == 255
+        chances = np.exp(-0.5 * ((ASPECTS_DEG - (300 if bows_left[-1] else 60)) / 5) ** 2)
+        return AspectBelief(chances / chances.sum())
+
+    def detector(seen, least_score):
+        return Detections(np.array([[259.5, 99.5, 359.5, 119.5]]), np.array([0.9]))
+
+    monitor = shiplab.Monitor(detector=detector, outliner=False, viewpoint=viewpoint, dehaze="off")
+    for time_s in range(10):
+        monitor.observe(image, time_s)
+    assert [row.heading_deg for row in monitor.finish()] == pytest.approx([241] * 10, abs=2)
+    assert bows_left[:4] == [True, False, True, False]

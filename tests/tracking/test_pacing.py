@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 import shiplab
+from shiplab.geometry.site import KNOT_M_S
 from shiplab.tracking import lookout
 from shiplab.vision.detector import load_detector
+from support import SHORE, true_box
 
 
 def looked_at(left_at, **options):
@@ -89,3 +91,23 @@ def test_a_small_boat_keeps_its_id_when_the_camera_also_rolls_and_yaws():
         monitor.observe(image, time_s)
     rows = monitor.finish()
     assert {row.track_id for row in rows} == {1} and len(rows) > 100
+
+
+@pytest.mark.parametrize("swing_px", [0, 8])
+def test_sway_that_cannot_be_steadied_widens_the_sigma_to_cover_the_error(swing_px):
+    camera = SHORE.for_image((960, 540)).exact()
+    rng = np.random.default_rng(0)
+
+    def detector(image, least_score):
+        box = true_box(camera, -30 + 4 * time_s, 500, 90, 50) + np.tile((rng.normal(0, swing_px / 2), drop_px), 2)
+        return shiplab.Detections(box[None], np.array([0.9]))
+
+    monitor = shiplab.Monitor(camera, detector=detector, outliner=False, viewpoint=False, dehaze="off")
+    for time_s in np.arange(60) / 5:
+        drop_px = round(swing_px * (np.sin(5 * time_s) + np.sin(0.25 * time_s)))
+        image = np.full((540, 960, 3), 90, np.uint8)
+        image[: 209 + drop_px] = 200
+        monitor.observe(image, time_s)
+    rows = monitor.finish()
+    assert all(abs(row.speed_kn - 4 / KNOT_M_S) < 2 * row.speed_sigma_kn for row in rows)
+    assert (rows[30].speed_sigma_kn > 1) == bool(swing_px) == ("swayed" in " ".join(monitor.notes))

@@ -30,3 +30,9 @@ def test_a_neighbour_stays_a_ship_of_its_own(other):
 
 def test_a_tow_that_is_never_boxed_as_one_stays_two():
     assert len(join_pieces({1: track(lambda step: FORE), 2: track(lambda step: AFT)}, (), SURE)) == 2
+
+
+@pytest.mark.parametrize(("top", "ships"), [(60, 1), (85, 2)], ids=["its bridge", "a launch alongside"])
+def test_a_box_within_a_ship_at_anchor_is_part_of_it_if_it_is_mostly_as_tall(top, ships):
+    inner = track(lambda step: np.array([100.0, top + 7 * (step % 3 == 0), 135, 100]), 0)
+    assert len(join_pieces({1: track(lambda step: BOTH, 0), 2: inner}, (), SURE)) == ships

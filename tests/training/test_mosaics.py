@@ -5,7 +5,7 @@ from shiplab.media.images import mask_box
 from shiplab.media.surfaces import LAND, SKY, WATER
 from shiplab.training import mosaics
 from shiplab.training.album import SHIP_BIT, SURFACE_BITS, Picture
-from shiplab.training.pasting import Scraps, Tile, paste_land, paste_ships, ships_in
+from shiplab.training.pasting import Scraps, Tile, paste_berths, paste_land, paste_ships, ships_in
 
 RED = (255, 0, 0)
 
@@ -43,6 +43,21 @@ def test_pasted_ships_float_and_pasted_land_covers_none():
             assert np.mean(tile.kinds[bottom, left:right] & SURFACE_BITS == WATER) >= 0.7
             assert (tile.kinds[top:bottom, left:right] >= SHIP_BIT).all()
             pasted += 1
+    assert pasted > 20
+
+
+def test_berthed_boats_lie_along_a_near_bank_and_never_cover_it():
+    picture, pasted = seaside(), 0
+    scraps = Scraps.of([picture])
+    for seed in range(20):
+        tile = Tile(np.full((300, 480, 3), 150, np.uint8), np.full((300, 480), WATER, np.uint8), np.zeros((0, 5)))
+        tile.kinds[220:] = LAND
+        paste_berths(tile, scraps, np.random.default_rng(seed))
+        assert (tile.image[220:] == 150).all() and (tile.kinds[220:] == LAND).all()
+        assert np.all((tile.boxes[:, 3] > 190) & (tile.boxes[:, 3] < 220))
+        for left, top, right, bottom in np.ceil(tile.boxes[:, :4]).astype(int):
+            assert (tile.kinds[top:bottom, left:right] >= SHIP_BIT).any() and (tile.image[top, left:right] != 150).any()
+        pasted += len(tile.boxes)
     assert pasted > 20
 
 

@@ -59,3 +59,21 @@ def test_no_pair_of_products_overflows_on_a_processor_without_vnni():
     stored = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
     layers = [stored[node.input[3]].astype(int) for node in graph.node if node.op_type == "QLinearConv"]
     assert 2 * 255 * max(np.abs(layer).max() for layer in layers if layer.shape[1] > 1) < 2**15
+
+
+def test_training_goes_on_from_the_bundled_checker():
+    from shiplab.training.checker_network import CheckerNetwork
+    from shiplab.training.detector_files import read_checker
+    from shiplab.vision.checker import check, close_up
+    from shiplab.vision.network import BUNDLED, load_network
+
+    image = np.full((120, 200, 3), (70, 100, 130), np.uint8)
+    image[:50] = 200
+    image[52:64, 70:130] = 20
+    image[40:52, 110:124] = 250
+    box = np.array([69.5, 39.5, 129.5, 63.5])
+    model = CheckerNetwork(False).eval()
+    read_checker(BUNDLED / "detector.checker.onnx", model)
+    verdict = model(torch.from_numpy(close_up(image, box)).permute(2, 0, 1)[None])[0].detach().numpy()
+    wanted = check(load_network(BUNDLED / "detector.checker.onnx"), image, box)
+    assert verdict[:4] == pytest.approx(wanted[:4], abs=0.02) and verdict[4] == pytest.approx(wanted[4], abs=0.5)
