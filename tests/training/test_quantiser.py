@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from shiplab.vision.checker import check, close_up
 from shiplab.vision.network import BUNDLED, load_network
 
 torch = pytest.importorskip("torch")
@@ -8,7 +9,8 @@ pytest.importorskip("timm")
 
 import onnx  # noqa: E402
 
-from shiplab.training.detector_files import read_detector, write_detector  # noqa: E402
+from shiplab.training.checker_network import CheckerNetwork  # noqa: E402
+from shiplab.training.detector_files import read_checker, read_detector, write_detector  # noqa: E402
 from shiplab.training.detector_network import DetectorNetwork  # noqa: E402
 from shiplab.training.rounding import rounded  # noqa: E402
 from shiplab.training.runner import LIGHT_ENCODER  # noqa: E402
@@ -62,11 +64,6 @@ def test_no_pair_of_products_overflows_on_a_processor_without_vnni():
 
 
 def test_training_goes_on_from_the_bundled_checker():
-    from shiplab.training.checker_network import CheckerNetwork
-    from shiplab.training.detector_files import read_checker
-    from shiplab.vision.checker import check, close_up
-    from shiplab.vision.network import BUNDLED, load_network
-
     image = np.full((120, 200, 3), (70, 100, 130), np.uint8)
     image[:50] = 200
     image[52:64, 70:130] = 20
