@@ -15,12 +15,18 @@ from shiplab.vision.suppression import merge_boxes
 from shiplab.vision.water import Surfaces
 
 _EDGE_PX = 3
+_LARGE = 0.6  # of the longest box that the fine look takes
 _SAME_BOX = 0.45  # an overlap
 
 
 def longer_sides(boxes: np.ndarray) -> np.ndarray:
     """Each box's length."""
     return (boxes[:, 2:] - boxes[:, :2]).max(1)
+
+
+def is_large(boxes: np.ndarray, fine_scale: float) -> np.ndarray:
+    """Which boxes the look at the whole frame has a say in, beside a finer one at this scale."""
+    return longer_sides(boxes) * fine_scale > _LARGE * FINE_LARGEST_PX
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +67,7 @@ class Look:
 
 def joined(whole: Look, fine: Look) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Large boxes from one look and small ones from the other, with their scores and their weights in an average."""
-    large = whole.found.select(longer_sides(whole.found.boxes) * fine.scale > 0.6 * FINE_LARGEST_PX)
+    large = whole.found.select(is_large(whole.found.boxes, fine.scale))
     small = fine.found.select(longer_sides(fine.found.boxes) * fine.scale < FINE_LARGEST_PX)
     # Up close, a funnel or a lifeboat can pass for a ship of its own. A boat in front is on the water.
     within = intersections(small.boxes, large.boxes) / np.maximum(areas(small.boxes), 1e-9)[:, None]

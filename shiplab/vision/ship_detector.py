@@ -1,13 +1,14 @@
 """The bundled detector, and those that `shiplab train detector` makes."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from shiplab.vision.checker import check_all, checker_of
 from shiplab.vision.detections import DEFAULT_SCORE, Detections, Thresholds
-from shiplab.vision.looks import Look, agreed, joined, longer_sides, look_at, mirrored
+from shiplab.vision.looks import Look, agreed, is_large, joined, longer_sides, look_at, mirrored
 from shiplab.vision.network import Network, chance
 from shiplab.vision.scales import FINE_LARGEST_PX, FINE_PIXELS, WHOLE_PIXELS
 from shiplab.vision.site import Site, site_of
@@ -17,6 +18,7 @@ _CANDIDATE_SCORE = 0.05
 _MOST_CHECKED = 64
 _WATER_CHANCE = 0.02  # rows with less are not looked at closely
 _FINER = 1.3  # a second look must be this much larger than the first
+_MIRROR_ZOOM = 1.3  # of the first look's scale
 _GLANCE = 0.45  # of the close look's scale
 _GLANCE_LENGTHS_PX = (25, 300)  # in its own pixels, the boxes that it sees well
 _GLANCE_SHARE = 0.5  # in their scores
@@ -84,7 +86,18 @@ class ShipDetector:
         seen = mirrored(self._network, frame, rows, _CLOSER * scale, least_score)
         return agreed(found, seen, share_of, frame, least_score)
 
-    def _candidates(self, frame: np.ndarray, least_score: float, rows: range | None, detail: float) -> Detections:
+    def _whole_twice(self, frame: np.ndarray, whole: Look, scale: float, least_score: float) -> Look:
+        """The look for large ships, with a second opinion from the mirror image if it saw any."""
+        found = whole.found
+        if not np.any(is_large(found.boxes, scale) & (found.scores >= _HINT_SCORE)):
+            return whole
+        seen = mirrored(self._network, frame, whole.rows, _MIRROR_ZOOM * whole.scale, least_score)
+        found = Detections(*merge_boxes(found.boxes, found.scores, found.scores**2, frame, least_score))
+        return replace(whole, found=agreed(found, seen, lambda boxes: np.full(len(boxes), 0.5), frame, least_score))
+
+    def _candidates(
+        self, frame: np.ndarray, least_score: float, rows: range | None, detail: float, is_still: bool
+    ) -> Detections:
         """The boxes in a frame, or in some of its rows, before the checker has seen them."""
         look = partial(look_at, self._network, frame)
         pixels = frame[..., 0].size
@@ -92,6 +105,8 @@ class ShipDetector:
         whole = fine = look(rows or range(len(frame)), (WHOLE_PIXELS / pixels) ** 0.5, least_score)
         searched = rows or _wet_rows(frame, whole, scale)
         glance = look(searched, _GLANCE * scale, _HINT_SCORE) if _GLANCE * scale > _FINER * whole.scale else None
+        if is_still:
+            whole = self._whole_twice(frame, whole, scale, least_score)
         boxes, scores, weights = whole.found.boxes, whole.found.scores, whole.found.scores**2
         if scale > _FINER * whole.scale:
             fine = look(
@@ -117,12 +132,14 @@ class ShipDetector:
         judge: Judge | None,
         rows: range | None = None,
         detail: float = 1.0,
+        is_still: bool = False,
     ) -> Detections:
         """The ships that score at least this, the surest first. `judge` gives the checker's verdicts on boxes.
 
-        `rows` limits the search, and `detail` the scale of the close look.
+        `rows` limits the search, and `detail` the scale of the close look. A still has no other frames to settle a
+        doubt, so its large ships are looked at twice.
         """
-        found = self._candidates(frame, min(least_score, _CANDIDATE_SCORE), rows, detail)
+        found = self._candidates(frame, min(least_score, _CANDIDATE_SCORE), rows, detail, is_still)
         found = found.select(np.argsort(-found.scores, kind="stable"))
         boxes, scores = found.boxes.copy(), found.scores.copy()
         hopeful = np.flatnonzero(scores ** (1 - _CHECKER_SHARE) >= least_score)[:_MOST_CHECKED]
@@ -136,4 +153,4 @@ class ShipDetector:
     def __call__(self, image: np.ndarray, least_score: float = DEFAULT_SCORE) -> Detections:
         """The ships in an RGB uint8 image that score at least this, the surest first."""
         judge = partial(check_all, self.checker, image) if self.checker else None
-        return self.find(image, least_score, judge)
+        return self.find(image, least_score, judge, is_still=True)
