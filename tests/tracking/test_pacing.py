@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import shiplab
+from shiplab.geometry.boxes import overlaps
 from shiplab.geometry.site import KNOT_M_S
 from shiplab.tracking import lookout
 from shiplab.vision.detector import load_detector
@@ -59,7 +60,7 @@ def test_a_held_frame_keeps_the_ships_of_the_still_and_is_not_checked_again(scen
     before = len(checks)
     seen.append(look(scene[2].image, 2, 0.4))
     assert len(still) and [len(found) for found in seen] == [len(still)] * 3
-    assert seen[2].boxes == pytest.approx(still.boxes, abs=1) and len(checks) == before
+    assert overlaps(seen[2].boxes, still.boxes).diagonal().min() > 0.95 and len(checks) == before
 
 
 def test_a_ship_keeps_its_id_when_the_camera_bobs_over_open_sea():
