@@ -86,9 +86,7 @@ def detector(
         str | None, Option("--output", "-o", metavar="MODEL.onnx", help="detector.onnx, or named after the recipe.")
     ] = None,
     recipe: Annotated[str, Option(help="shiplab, or the speed paper's rivals: ssd or faster-rcnn.")] = "shiplab",
-    site: Annotated[
-        str | None, Option(metavar="VIDEO_OR_FRAMES", help="Learn a fixed camera's scenery; needs no labels.")
-    ] = None,
+    site: Annotated[str | None, Option(metavar="VIDEO_OR_FRAMES", help="Adapt to one camera; needs no labels.")] = None,
     keep: Annotated[list[int] | None, Option(metavar="NUMBER", help="A ship that --site took for scenery.")] = None,
     from_scratch: Annotated[bool, Option("--from-scratch", help="Do not start from the bundled weights.")] = False,
     encoder: Encoder = None,

@@ -23,6 +23,7 @@ from shiplab.training.runner import (
     LIGHT_ENCODER,
     Recipe,
     Schedule,
+    checkpoint_of,
     device_of,
     fit,
     guarded,
@@ -31,13 +32,16 @@ from shiplab.training.runner import (
     starts_fresh,
 )
 from shiplab.training.site import learn_site, site_frames
+from shiplab.training.site_pictures import site_pictures
 from shiplab.vision.checker import BUNDLED_CHECKER
 from shiplab.vision.detector import load_detector
 from shiplab.vision.network import BUNDLED, load_network
-from shiplab.vision.site import Site
 
 _RATE, _TUNING_RATE = 2e-3, 2e-4
 _LEAST_TUNING_PATCHES = 2400  # however few the labelled frames
+_SITE_PATCHES = 4000
+_SITE_MINUTES = 7.0  # a slow machine stops sooner
+_SITE_RENDERS = 100
 _SAMPLES = 128
 _GPU_PATCH, _CPU_PATCH = (448, 448), (384, 320)
 
@@ -154,14 +158,27 @@ def training_pictures(
     return [by_label[id(label)] for source in sources for label in sets.get(source, ())] + renders
 
 
-def _write_for_site(start: Path, output: Path, site: Site) -> None:
+def _add_notes(model: Path, notes: dict[str, str]) -> None:
     import onnx
 
     from shiplab.training.export import save_onnx
 
-    network = onnx.load(start)
-    notes = {note.key: note.value for note in network.metadata_props} | {"site": site.as_note()}
-    save_onnx(network, output, notes if start == output else notes | {"checker": BUNDLED_CHECKER})
+    network = onnx.load(model)
+    save_onnx(network, model, {note.key: note.value for note in network.metadata_props} | notes)
+
+
+def _adapt(pictures: list[Picture], output: Path, schedule: Schedule, recipe: Recipe, force: bool) -> None:
+    """Train the bundled weights on a site's own pictures.
+
+    Renders keep alive what it knows of other ships, and lend theirs to be pasted on the site's water and quays.
+    """
+    model = _network(recipe, tuning=True, pretrained=True, checker=False, fresh=False)
+    pictures += _renders((), min(schedule.renders, _SITE_RENDERS), output, schedule.seed, len(pictures), force)
+    if not (schedule.epochs or schedule.minutes):
+        schedule = replace(schedule, epochs=math.ceil(_SITE_PATCHES / len(pictures)), minutes=_SITE_MINUTES)
+    _train(model, pictures, output, schedule, recipe, tuning=True)
+    _add_notes(output, {"checker": BUNDLED_CHECKER})
+    checkpoint_of(output).unlink()  # the next run may have other frames, or keep other things
 
 
 def train_detector(
@@ -185,26 +202,28 @@ def train_detector(
     `pretrained` or the schedule asks for another start. `teacher` is a hub detector that completes the labels.
     `checker` also trains a checker, as MODEL.checker.onnx.
 
-    `site` is one camera's video or frames, with no labels, from which its scenery is learned. MODEL.scenery.jpg shows
-    that, and `keep` gives the numbers there of any ships.
+    `site` is one camera's video or frames, with no labels, which are trained on if there are no `sources`. Its scenery
+    is remembered too: MODEL.scenery.jpg shows that, and `keep` gives the numbers there of any ships.
     """
     tuning = not (from_scratch or encoder or schedule.start_from) and pretrained
     if site and not sources and (checker or not tuning):
-        raise InputError("--site alone keeps the bundled weights. Give labels or meshes to train others.")
+        raise InputError("--site alone goes on from the bundled weights. Give labels or meshes to train others.")
     if keep and not site:
         raise InputError("--keep numbers what --site found. Give --site too.")
     own_checker, sheet = (Path(output).with_suffix(suffix) for suffix in (".checker.onnx", ".scenery.jpg"))
     beside = [own_checker] * checker + [sheet] * bool(site)
     with guarded("detector", output, schedule, (sources, site), force, beside) as output:
         frames = site_frames(site) if site else []
-        start = BUNDLED / "detector.onnx"
+        patch = _GPU_PATCH if device_of(schedule) == "cuda" else _CPU_PATCH
+        recipe = Recipe("detector", encoder or LIGHT_ENCODER, 20, 8, (patch,))
         if sources or not site:
-            on_gpu = device_of(schedule) == "cuda"
-            recipe = Recipe("detector", encoder or LIGHT_ENCODER, 20, 8, (_GPU_PATCH if on_gpu else _CPU_PATCH,))
             model = _network(recipe, tuning, pretrained, checker, starts_fresh(output, schedule))
             pictures = training_pictures(sources, output, schedule, teacher, classes, force)
-            start = _train(model, pictures, output, schedule, recipe, tuning)
+            _train(model, pictures, output, schedule, recipe, tuning)
         if site:
-            judge = load_detector(teacher) if teacher else None
-            _write_for_site(start, output, learn_site(frames, load_network(start), sheet, judge, keep))
+            network = load_network(output if sources else BUNDLED / "detector.onnx")
+            learned = learn_site(frames, network, sheet, load_detector(teacher) if teacher else None, keep)
+            if not sources:
+                _adapt(site_pictures(frames, network, learned), output, schedule, recipe, force)
+            _add_notes(output, {"site": learned.as_note()})
     return output

@@ -1,7 +1,6 @@
-"""Learning one camera from its own frames, with no labels.
+"""Finding one camera's scenery in its own frames, with no labels.
 
 Time tells scenery from ships: a doubtful box that is there whenever the camera points that way, all day, is scenery.
-The weights stay as they are, since a network that is taught its own answers learns nothing from them.
 """
 
 import logging
@@ -113,7 +112,7 @@ def find_fixtures(frames: Sequence[np.ndarray], found: Sequence[Detections]) -> 
     is_known = np.array([_is_well_seen(brightness[view]) for view in views])
     if not is_known.any():
         _log.warning(
-            f"No view of the site is in {_LEAST_WITNESSES} frames under changing light, so no scenery can be learned. "
+            f"No view of the site is in {_LEAST_WITNESSES} frames under changing light, so no scenery is remembered. "
             "Give frames that span hours, from a camera that is fixed or returns to the same views."
         )
     scores = np.concatenate([one.scores for one in found])
@@ -212,5 +211,3 @@ def _report(site: Site, frames: Sequence[np.ndarray], found: Sequence[Detections
             f"What stayed put is now scenery in {len(site.boxes)} places, which drops {np.sum(shares < 1)} of those "
             f"boxes. Look at {sheet}. If it calls a ship scenery, run this again with --keep and the ship's number."
         )
-    elif not site.looks_closer:
-        _log.warning("There is nothing to learn without labels, so detection is unchanged. Label a few frames instead.")

@@ -42,6 +42,10 @@ class Surfaces:
         """WATER, LAND or SKY for each pixel. A ship's pixels mostly get what lies behind it."""
         return cv2.resize(self.chances, self.size).argmax(2).astype(np.uint8)
 
+    def sureness(self) -> np.ndarray:
+        """The chance that each pixel's label is right."""
+        return cv2.resize(self.chances.max(2), self.size)
+
     def water(self) -> np.ndarray:
         """Each pixel's chance of water, from 0 to 255."""
         return cv2.resize(np.rint(255 * self.chances[..., WATER]).astype(np.uint8), self.size)

@@ -7,13 +7,17 @@ import pytest
 
 import shiplab
 from shiplab import InputError
-from shiplab.media.images import write_image
+from shiplab.media.images import mask_box, write_image
+from shiplab.media.surfaces import WATER
 from shiplab.media.video import video_writer
-from shiplab.training import site
+from shiplab.training import detector_run, site
+from shiplab.training.album import SHIP_BIT
+from shiplab.training.site_pictures import site_pictures
 from shiplab.vision.detections import Detections
+from shiplab.vision.detector import load_detector
 from shiplab.vision.network import BUNDLED, load_network
 from shiplab.vision.ship_detector import ShipDetector
-from shiplab.vision.site import ANYWHERE, Site
+from shiplab.vision.site import ANYWHERE, SHAKE_PX, Site, look_of
 
 
 def view(seed, boat_x=None):
@@ -94,6 +98,18 @@ def test_the_closer_look_puts_small_ships_where_they_are(scene):
     assert closer.boxes == pytest.approx(usual.boxes, abs=3)
 
 
+def test_a_sites_ships_are_labelled_and_outlined_and_its_scenery_is_background(scene):
+    image = cv2.resize(scene[2].image, (640, 360))
+    network = load_network(BUNDLED / "detector.onnx")
+    [picture] = site_pictures([image], network, ANYWHERE)
+    [[*box, counts]] = picture.boxes
+    assert counts == 1 and mask_box(picture.kinds >= SHIP_BIT)[::2] == pytest.approx(box[::2], abs=12)
+    assert np.mean(picture.kinds[-40:] == WATER) > 0.8
+    look = look_of(image, np.array(box))[SHAKE_PX:-SHAKE_PX, SHAKE_PX:-SHAKE_PX]
+    as_scenery = Site(False, np.array([box]) / (640, 360, 640, 360), look[None])
+    assert not len(site_pictures([image], network, as_scenery)[0].boxes)
+
+
 def test_frames_come_from_all_through_a_video(tmp_path, monkeypatch):
     monkeypatch.setattr(site, "_MOST_FRAMES", 4)
     with video_writer(tmp_path / "day.mp4", 10) as write:
@@ -109,10 +125,14 @@ def test_a_site_shows_what_it_drops_and_keeps_what_it_is_told_to(scene, tmp_path
     image = cv2.resize(scene[2].image, (640, 360))
     for index in range(4):
         write_image(tmp_path / "frames" / f"{index}.jpg", cv2.convertScaleAbs(image, alpha=1 - index / 10))
-    learn = partial(shiplab.train_detector, (), tmp_path / "site.onnx", site=tmp_path / "frames")
+    monkeypatch.setattr(detector_run, "_SAMPLES", 16)
+    brief = shiplab.Schedule(epochs=1, batch=4, renders=2)
+    learn = partial(shiplab.train_detector, (), tmp_path / "site.onnx", brief, site=tmp_path / "frames")
     assert shiplab.detect(image, detector=learn()) == []
     assert "site.scenery.jpg" in caplog.text and (tmp_path / "site.scenery.jpg").is_file()
-    assert shiplab.detect(image, detector=learn(keep=[1])) == shiplab.detect(image) != []
+    [adapted], [bundled] = shiplab.detect(image, detector=learn(keep=[1])), shiplab.detect(image)
+    assert adapted.box_px == pytest.approx(bundled.box_px, abs=12) and adapted.score != bundled.score
+    assert load_detector(tmp_path / "site.onnx").checker and not list(tmp_path.glob("*.safetensors"))
     with pytest.raises(InputError, match="--keep 7"):
         learn(keep=[7])
 
