@@ -42,7 +42,8 @@ def _is_unmoved(then: np.ndarray, now: np.ndarray) -> bool:
     then, now = (cv2.GaussianBlur(patch.mean(2), (0, 0), 1) for patch in (then, now))
     slopes = np.gradient(then, axis=1)
     change = now - then
-    is_alike = change.std() <= _ALIKE * then.std()
+    shading = np.linspace(then[0].mean(), then[-1].mean(), len(then))[:, None]  # by haze, whatever lies there
+    is_alike = change.std() <= _ALIKE * (then - shading).std()
     return bool(is_alike and abs(np.vdot(slopes, change)) <= _STILL_PX * np.vdot(slopes, slopes))
 
 

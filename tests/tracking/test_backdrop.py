@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from shiplab.tracking.backdrop import Backdrop
+from shiplab.tracking.backdrop import Backdrop, _is_unmoved
 from shiplab.vision.detections import Detections
 
 
@@ -54,3 +54,10 @@ def test_the_smear_that_a_moving_ship_leaves_in_the_mean_is_no_ship():
         image[84:88, 70:200:10] = 0  # posts, which make the window look unchanged
         found = backdrop(image, step / 5, dark_blobs(image, 0.4))
         assert len(found) == 1 or step < 5  # until then, the mean is one frame and has no smear
+
+
+def test_the_shading_of_haze_does_not_make_a_ship_look_like_the_water_that_it_left():
+    water = np.dstack([np.repeat(np.linspace(200, 100, 40)[:, None], 120, axis=1)] * 3)
+    ship = water.copy()
+    ship[10:30, 30:90] -= 20
+    assert _is_unmoved(ship, ship + 3) and not _is_unmoved(ship, water)
