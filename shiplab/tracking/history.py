@@ -61,7 +61,7 @@ class History:
         tracks: dict[int, Track] = {number: track for number, track in recent.items() if track}
         if not self._tidy:
             return tracks
-        joined = join_pieces(tracks, self._ids, self._thresholds.sure)
+        joined = join_pieces(tracks, self._ids, self._thresholds.whole)
         self._pieces |= tracks.keys() - joined.keys()
         return {number: track for number, track in joined.items() if number in self._ids or not self._doubt(track)}
 

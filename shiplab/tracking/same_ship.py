@@ -38,12 +38,12 @@ class _Trace:
 
     times_s: np.ndarray
     boxes: np.ndarray
-    is_sure: bool
+    is_whole_ship: bool
 
     @classmethod
-    def of(cls, track: Track, sure_score: float) -> "_Trace":
-        is_sure = bool(np.median([seen.score for seen in track]) >= sure_score)
-        return cls(times_of(track), np.array([seen.edges for seen in track]), is_sure)
+    def of(cls, track: Track, whole_score: float) -> "_Trace":
+        is_whole_ship = bool(np.median([seen.score for seen in track]) >= whole_score)
+        return cls(times_of(track), np.array([seen.edges for seen in track]), is_whole_ship)
 
 
 def _same_ship(first: _Trace, second: _Trace) -> bool:
@@ -67,19 +67,18 @@ def _same_ship(first: _Trace, second: _Trace) -> bool:
     nested = shared > _NESTED * np.minimum(a[2] - a[0], b[2] - b[0])
     slack = np.maximum(_LEVEL_BY_WIDTH * width, np.where(nested, _LEVEL_IF_NESTED, _LEVEL_BY_HEIGHT) * height)
     level = np.abs(a[3] - b[3]) < _LEVEL_PX + slack
-    doubted = not (first.is_sure and second.is_sure)
+    doubted = not (first.is_whole_ship and second.is_whole_ship)
     aboard = nested & (np.minimum(a[3], b[3]) > np.maximum(a[1], b[1])) & ((a[3] < b[3]) == (a[2] - a[0] < b[2] - b[0]))
     if np.mean((level | (aboard & doubted)) & (shared > -_GAP * width)) < _MOSTLY:
         return False
     same_top = np.abs(a[1] - b[1]) < _SAME_TOP * height
-    is_alike = np.median((shared > _SAME_ENDS * width) | (nested & same_top))
-    if not (doubted or is_alike):
+    if not (doubted or np.median((shared > _SAME_ENDS * width) | (nested & same_top))):
         return False
     travels = np.array([pace_of(*own) for own in during]) * (end_s - start_s)
     if np.abs(travels).min() > _STILL_PX:
         return bool(np.ptp(travels) < _LEVEL_PX + _SLIP * np.abs(travels).max())
     together = len(np.intersect1d(during[0][0], during[1][0])) / len(np.union1d(during[0][0], during[1][0]))
-    is_part = together < _MOSTLY or (is_alike and np.median(level))
+    is_part = together < _MOSTLY or np.median(level & same_top)
     return bool(np.abs(travels).max() < 2 * _STILL_PX and np.median(nested) and is_part)
 
 
@@ -136,10 +135,10 @@ def _whole(pieces: Sequence[Track]) -> Track | None:
     ]
 
 
-def join_pieces(tracks: Mapping[int, Track], reported: Collection[int], sure_score: float) -> dict[int, Track]:
+def join_pieces(tracks: Mapping[int, Track], reported: Collection[int], whole_score: float) -> dict[int, Track]:
     """The tracks, with each ship's pieces made one. It keeps the number of a piece that was `reported`, if any was."""
     joined = dict(tracks)
-    traces = {number: _Trace.of(track, sure_score) for number, track in joined.items() if len(track) >= _LEAST_STEPS}
+    traces = {number: _Trace.of(track, whole_score) for number, track in joined.items() if len(track) >= _LEAST_STEPS}
     groups = DisjointSet(traces)
     for first, second in itertools.combinations(traces, 2):
         if _same_ship(traces[first], traces[second]):

@@ -12,15 +12,16 @@ from shiplab.media.files import PathLike
 
 @dataclass(frozen=True, slots=True)
 class Thresholds:
-    """What a detector's scores mean. A network's file holds them as `faint_score`, `ship_score` and `sure_score`."""
+    """What a detector's scores mean. A network's file holds each as NAME_score."""
 
     faint: float = 0.15  # the least that is worth following in video
     ship: float = 0.4  # the least that is reported
-    sure: float = 0.7  # from which a track is believed at once, and to be a whole ship
+    sure: float = 0.65  # from which a track is believed at once
+    whole: float = 0.75  # below which a box may be only part of a ship
 
     def __post_init__(self) -> None:
-        if not 0 < self.faint <= self.ship <= self.sure <= 1:
-            raise InputError(f"faint_score, ship_score and sure_score must rise, from 0 to 1, and are {astuple(self)}.")
+        if not 0 < self.faint <= self.ship <= self.sure <= self.whole <= 1:
+            raise InputError(f"the faint, ship, sure and whole scores must rise from 0 to 1, but are {astuple(self)}.")
 
     @classmethod
     def in_notes(cls, notes: Mapping[str, str], path: PathLike) -> "Thresholds":
@@ -36,7 +37,9 @@ class Thresholds:
 
     def with_ship(self, score: float | None) -> "Thresholds":
         """With the user's own least score, if one was given."""
-        return Thresholds(min(self.faint, score), score, max(self.sure, score)) if score else self
+        return (
+            Thresholds(min(self.faint, score), score, max(self.sure, score), max(self.whole, score)) if score else self
+        )
 
 
 DEFAULT_SCORE = Thresholds().ship

@@ -239,16 +239,21 @@ def test_every_part_can_be_ones_own_and_no_file_is_written(tmp_path, monkeypatch
         boxes.append(box)
         return picture[..., 0] > 200
 
+    def viewpoint(image, box):
+        aspect_bin = 20 if image[0, 0, 0] == 0 else 100  # the mark is on the right in a mirror image
+        return AspectBelief(np.exp(-0.5 * (np.arange(120) - aspect_bin) ** 2))
+
     monkeypatch.chdir(tmp_path)
     boxes = []
     picture = np.full((360, 640, 3), 90, np.uint8)
     picture[172:190, 280:360] = 255
+    picture[0, 0] = 0
     monitor = Monitor(
         SMALL,
         detector=lambda image, least_score: Detections(FERRY[None] - 0.5, np.array([0.2])),
         outliner=outliner,
         tracker=OneShip(),
-        viewpoint=lambda image, box: AspectBelief(np.exp(-0.5 * (np.arange(120) - 20) ** 2)),
+        viewpoint=viewpoint,
         dehaze="off",
     )
     for step in range(20):

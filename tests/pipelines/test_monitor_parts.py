@@ -78,7 +78,7 @@ def with_notes(path, **notes):
 
 
 def test_a_detectors_file_sets_its_thresholds_unless_the_user_does(picture, tmp_path):
-    strict = with_notes(tmp_path / "strict.onnx", ship_score="0.999", sure_score="1")
+    strict = with_notes(tmp_path / "strict.onnx", ship_score="0.999", sure_score="1", whole_score="1")
 
     def tracked(**options):
         monitor = shiplab.Monitor(detector=strict, outliner=False, viewpoint=False, dehaze="off", **options)
