@@ -11,7 +11,7 @@ import numpy as np
 
 from shiplab.calibration.horizon import Horizon
 from shiplab.media.images import resize
-from shiplab.vision.water import find_surfaces
+from shiplab.vision.water import Surfaces, find_surfaces
 
 _ROWS = 540  # the picture is worked on at this height, and the pixels below are its own
 _MOST_COLUMNS = 4000
@@ -51,7 +51,8 @@ def _on_best_line(points: np.ndarray) -> np.ndarray:
 
 def _open_edge(image: np.ndarray) -> np.ndarray | None:
     """Points on a straight line along which the mask has sky above water, if there is one."""
-    surfaces = find_surfaces(image)
+    plain, mirrored = (find_surfaces(picture) for picture in (image, cv2.flip(image, 1)))
+    surfaces = Surfaces((plain.chances + mirrored.chances[:, ::-1]) / 2, plain.size)  # haze leaves one look unsure
     edge, is_open = surfaces.far_edge(_SHORE_CHANCE)
     least = max(_LEAST_COVER * surfaces.chances.shape[1], 2)
     if is_open.sum() < max(least, _LEAST_OPEN * len(edge)):
