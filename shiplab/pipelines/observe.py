@@ -86,7 +86,7 @@ class Observer:
             self._detects = given is None
         view = self.view
         is_shaking = bool(view and view.steadier.is_shaking(time_s))
-        has_panned = view and (view.sway.swing_px or (is_shaking and self._has_panned()))
+        has_panned = bool(view and view.sway.swing_px) or (is_shaking and self._has_panned())
         if has_panned and self._lookout:
             self._lookout.survey_next()
         period_s = self._glance_s if has_panned else self._stepper.period_s

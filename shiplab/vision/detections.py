@@ -25,9 +25,10 @@ class Thresholds:
 
     @classmethod
     def in_notes(cls, notes: Mapping[str, str], path: PathLike) -> "Thresholds":
-        """From a network's metadata. Those that it lacks are the usual ones."""
+        """From a network's metadata. Those that it lacks are the usual ones, as far as its `ship_score` allows."""
         try:
-            return cls(*(float(notes.get(key, usual)) for key, usual in cls().as_notes().items()))
+            usual = cls().with_ship(float(notes.get("ship_score", 0)))
+            return cls(*(float(notes.get(key, value)) for key, value in usual.as_notes().items()))
         except (ValueError, InputError) as error:
             raise InputError(f"{path}: its metadata has bad scores: {error}") from error
 
@@ -37,9 +38,9 @@ class Thresholds:
 
     def with_ship(self, score: float | None) -> "Thresholds":
         """With the user's own least score, if one was given."""
-        return (
-            Thresholds(min(self.faint, score), score, max(self.sure, score), max(self.whole, score)) if score else self
-        )
+        if not score:
+            return self
+        return Thresholds(min(self.faint, score), score, max(self.sure, score), max(self.whole, score))
 
 
 DEFAULT_SCORE = Thresholds().ship

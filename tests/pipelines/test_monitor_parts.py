@@ -90,6 +90,11 @@ def test_a_detectors_file_sets_its_thresholds_unless_the_user_does(picture, tmp_
     assert shiplab.detect(picture[0], detector=strict, least_score=0.4) and tracked(min_score=0.4)
 
 
+def test_thresholds_that_a_file_leaves_out_make_room_for_its_ship_score():
+    assert Thresholds.in_notes({}, "old.onnx") == Thresholds()
+    assert Thresholds.in_notes({"ship_score": "0.7"}, "mine.onnx") == Thresholds(0.15, 0.7, 0.7, 0.75)
+
+
 @pytest.mark.parametrize("score", ["high", "nan", "40", "0.01"])
 def test_bad_thresholds_in_a_detectors_file_are_refused_by_name(score, tmp_path):
     with pytest.raises(shiplab.InputError, match=r"odd\.onnx: its metadata has bad scores"):
