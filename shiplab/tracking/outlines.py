@@ -87,7 +87,7 @@ def measure_outline(
     every = np.arange(solid.shape[1])
     lowest = len(solid) - 1 - solid[::-1].argmax(0)
     padded = np.pad(coverage, ((1, 1), (0, 0)))
-    bottoms = np.where(solid.any(0), lowest - 0.5 + sum(padded[lowest + k, every] for k in range(3)) - 1, np.nan)
+    bottoms = np.where(solid.any(0), lowest - 1.5 + sum(padded[lowest + k, every] for k in range(3)), np.nan)
     bottoms += segment.top - sag_px
     waterline = np.full((3, 2), np.nan)
     for k, share in enumerate(WATERLINE_SHARES):

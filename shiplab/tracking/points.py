@@ -8,6 +8,7 @@ CAPTION = 0.1  # of the height, at the top and the bottom: burned-in text stays 
 WINDOW_PX = 13
 LEAST_POINTS = 12
 _FLATTEST = 1e-6  # far below OpenCV's default, which drops a shore in haze
+_TINY = 1e-6
 _RETURN_PX = 0.3  # how near to its start a point must lead back
 _AGREE_PX = 0.5  # with the next as a share of the motion, as a turning camera moves the sides more than the middle
 _AGREE_SHARE = 0.1
@@ -47,7 +48,7 @@ def windows(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
     across, down = points.T[..., None] + offsets
     rows = cv2.remap(picture, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).astype(np.float32)
     rows -= rows.mean(1, keepdims=True)
-    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + _FLATTEST)
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + _TINY)
 
 
 def clear_of(boxes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

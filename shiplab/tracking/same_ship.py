@@ -27,6 +27,7 @@ _SLIP = 0.2  # of the travel
 _NEARBY_S = 6.0  # a ship's width changes little in this time
 _FULL_QUANTILE = 0.75  # of the widths in that time
 _LEAST_SPANNED = 0.1  # of the steps
+_LEAST_SPANNED_STEPS = 3
 _NEARLY_ALL = 0.9
 _SPANNING = 0.88  # of a ship's full width
 _CARRIED_STEPS = 4  # each side
@@ -113,7 +114,7 @@ def _whole(pieces: Sequence[Track]) -> Track | None:
     ]
     edges = np.array([seen.edges for seen in best])
     spanning = edges[:, 2] - edges[:, 0] > least
-    if spanning.sum() < max(_LEAST_SPANNED * len(steps), _LEAST_STEPS - 1):
+    if spanning.sum() < max(_LEAST_SPANNED * len(steps), _LEAST_SPANNED_STEPS):
         return None
     chosen = {id(seen) for seen in itertools.compress(best, spanning)}
     for piece in pieces:

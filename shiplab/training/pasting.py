@@ -9,7 +9,7 @@ import numpy as np
 
 from shiplab.geometry.boxes import areas, intersections
 from shiplab.media.executor import run
-from shiplab.media.images import resize
+from shiplab.media.images import mask_box, resize
 from shiplab.media.surfaces import LAND, SKY, WATER
 from shiplab.renderer.scene.port import log_uniform
 from shiplab.training.album import SHIP_BIT, SURFACE_BITS, Picture
@@ -136,6 +136,11 @@ def _light_of(tile: Tile) -> float:
     return min(float(np.percentile(tile.image[::16, ::16], 85)) / 150, 1.1)
 
 
+def _crowds(tile: Tile, box: np.ndarray, share: float) -> bool:
+    """Whether a box (1, 4) and one of the tile's have more than this share of the smaller in common."""
+    return bool((intersections(box, tile.boxes[:, :4])[0] > share * np.minimum(areas(tile.boxes), areas(box))).any())
+
+
 def _wash(tile: Tile, ship: np.ndarray, left: int, bottom: int, gain: float, rng: np.random.Generator) -> None:
     """Perhaps a reflection under a ship, and a wake to one side of it."""
     height, width = ship.shape[:2]
@@ -170,7 +175,7 @@ def paste_ships(tile: Tile, scraps: Scraps, rng: np.random.Generator) -> None:
         keel = tile.kinds[min(max(y, 0), len(tile.kinds) - 1), max(left, 0) : max(left + width, 0)]
         if top < -0.3 * height or y >= len(tile.kinds) or np.sum(keel & SURFACE_BITS == WATER) < 0.7 * width:
             continue
-        if (intersections(box, tile.boxes[:, :4])[0] > 0.45 * np.minimum(areas(tile.boxes), areas(box))).any():
+        if _crowds(tile, box, 0.45):
             continue
         gain = light * (rng.uniform(0.25, 0.6) if backlit else rng.uniform(0.75, 1.3))
         _wash(tile, ship, left, y, gain, rng)
@@ -225,10 +230,11 @@ def paste_berths(tile: Tile, scraps: Scraps, rng: np.random.Generator) -> None:
         kinds = tile.kinds[top : top + height, left : left + width]
         in_front = np.logical_and.accumulate(kinds[::-1] == LAND)[::-1]
         ship = ship * ~in_front[..., None]
-        x, y, shown_width, shown_height = cv2.boundingRect((ship[..., 3] > 60).view(np.uint8))
-        box = np.array([[x, y, x + shown_width, y + shown_height]]) + (left, top) * 2 - 0.5
-        crowds = intersections(box, tile.boxes[:, :4])[0] > 0.6 * np.minimum(areas(tile.boxes), areas(box))
-        if shown_width > 0.7 * width and shown_height > 0.5 * height and not crowds.any():
+        if (shown := mask_box(ship[..., 3] > 60)) is None:
+            continue
+        box = np.add([shown], (left, top) * 2)
+        shown_width, shown_height = box[0, 2:] - box[0, :2]
+        if shown_width > 0.7 * width and shown_height > 0.5 * height and not _crowds(tile, box, 0.6):
             _blend(tile, ship, left, top, gain, clear)
             tile.boxes = np.vstack([tile.boxes, (*box[0], 1)])
             kinds |= (ship[..., 3] > 127) * np.uint8(SHIP_BIT)

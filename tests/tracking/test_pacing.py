@@ -63,34 +63,34 @@ def test_a_held_frame_keeps_the_ships_of_the_still_and_is_not_checked_again(scen
     assert overlaps(seen[2].boxes, still.boxes).diagonal().min() > 0.95 and len(checks) == before
 
 
-def test_a_ship_keeps_its_id_when_the_camera_bobs_over_open_sea():
+def bobbing(box_at, score, frames, swing_px):
+    """The rows from a camera that bobs over open sea. `box_at` takes the time and the horizon's row."""
+
     def detector(image, least_score):
-        return shiplab.Detections(np.array([[150, horizon - 4, 170, horizon + 6.0]]), np.array([0.9]))
+        return shiplab.Detections(np.array([box_at(time_s, horizon)], float), np.array([score]))
 
     monitor = shiplab.Monitor(detector=detector, outliner=False, viewpoint=False, dehaze="off")
-    for time_s in np.arange(100) / 10:
-        horizon = round(110 + 30 * np.sin(2 * time_s))
+    for time_s in np.arange(frames) / 10:
+        horizon = round(110 + swing_px * np.sin(2 * time_s))
         image = np.full((240, 320, 3), 90, np.uint8)
         image[:horizon] = 200
         monitor.observe(image, time_s)
-    rows = monitor.finish()
+    return monitor.finish()
+
+
+def test_a_ship_keeps_its_id_when_the_camera_bobs_over_open_sea():
+    rows = bobbing(lambda time_s, horizon: (150, horizon - 4, 170, horizon + 6), score=0.9, frames=100, swing_px=30)
     assert {row.track_id for row in rows} == {1}
     assert [row.box[3] for row in rows[:-1]] == pytest.approx(116 + 30 * np.sin(np.arange(99) / 5), abs=3)
 
 
 def test_a_small_boat_keeps_its_id_when_the_camera_also_rolls_and_yaws():
-    def detector(image, least_score):
+    def box_at(time_s, horizon):
         left = 20 + 22 * time_s + 14 * np.sin(1.3 * time_s)
         bottom = horizon + 6 + 9 * np.sin(3.1 * time_s)
-        return shiplab.Detections(np.array([[left, bottom - 8, left + 16, bottom]]), np.array([0.6]))
+        return left, bottom - 8, left + 16, bottom
 
-    monitor = shiplab.Monitor(detector=detector, outliner=False, viewpoint=False, dehaze="off")
-    for time_s in np.arange(110) / 10:
-        horizon = round(110 + 20 * np.sin(2 * time_s))
-        image = np.full((240, 320, 3), 90, np.uint8)
-        image[:horizon] = 200
-        monitor.observe(image, time_s)
-    rows = monitor.finish()
+    rows = bobbing(box_at, score=0.6, frames=110, swing_px=20)
     assert {row.track_id for row in rows} == {1} and len(rows) > 100
 
 
